@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/entropy.hpp"
+#include "store/lock_rules.hpp"
 
 // Locks and records on any store that can read with its own clock and replace conditionally. Every decision is made
 // here, once, and a driver only carries documents.
@@ -30,15 +31,10 @@ struct reading {
   store_time now{};
 };
 
-struct summons {
-  std::string owner;
-  store_time after;
-};
-
 struct change {
   std::optional<document> next{};  ///< Nothing to remove it.
   bool disposable = false;         ///< Whether the store may remove it once its length has passed.
-  std::vector<summons> wake{};
+  std::vector<wake_up> wake{};
 };
 
 /// Thread-safe. Arguments outlive the call.

@@ -1,6 +1,7 @@
 #include "document/locks.hpp"
 
 #include "common/wakeup.hpp"
+#include "document/lock_documents.hpp"
 
 namespace fencepost::detail::documents {
 namespace {
@@ -14,10 +15,13 @@ awaitable<store_result<Answer>> locks::apply(const lock_request& request, deadli
                                              std::function<Answer(lock_rules&, const reading&)> rule) {
   Answer answer{};
   const std::string id = lock_id(request.key);
-  const driver::decision decide = [&](const reading& seen) {
-    lock_rules lock{seen, driver_->clock_margin(), request};
-    answer = rule(lock, seen);
-    return lock.outcome();
+  const driver::decision decide = [&](const reading& seen) -> std::optional<change> {
+    lock_record lock = lock_in(seen);
+    // The clock keeps tokens rising even if the document is restored from a backup.
+    lock_rules rules{lock, request, {.now = seen.now, .margin = driver_->clock_margin(), .serial = seen.now.count()}};
+    answer = rule(rules, seen);
+    if (!rules.changed()) return std::nullopt;
+    return change{.next = document_of(lock), .wake = rules.wake_ups()};
   };
   const auto done = co_await driver_->edit(id, decide, by);
   if (!done) co_return done.error();

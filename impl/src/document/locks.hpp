@@ -3,7 +3,7 @@
 #include <map>
 #include <mutex>
 
-#include "document/lock_rules.hpp"
+#include "document/document.hpp"
 #include "store/purgeable.hpp"
 
 namespace fencepost::detail::documents {

@@ -4,6 +4,8 @@
 #include <map>
 #include <mutex>
 
+#include "store/lock_rules.hpp"
+
 namespace fencepost::detail::memory {
 
 class locks : public lock_store, public std::enable_shared_from_this<locks> {
@@ -16,35 +18,25 @@ class locks : public lock_store, public std::enable_shared_from_this<locks> {
   std::shared_ptr<void> watch(const owner_id& owner, const std::function<void(duration)>& wake) override;
 
  private:
-  struct entry {
-    owner_id owner;
-    std::optional<fencing_token> token;  ///< Empty while the lock is only offered to `owner`.
-    deadline expires;
-    std::map<std::uint64_t, owner_id> line;
-
-    [[nodiscard]] bool held_by(const owner_id& asker, deadline now) const {
-      return now < expires && token && owner == asker;
-    }
-  };
-
   struct grant_log {
     std::multimap<deadline, owner_id> by_expiry;
     std::map<std::string, deadline> by_owner;
   };
 
-  void offer_to_first(entry& lock, const lock_request& request, deadline now);
-  bool wake(const owner_id& owner, duration after);
+  /// Runs one of the rules on the request's lock, and wakes whom it says.
+  template <class Rule>
+  auto apply(const lock_request& request, const Rule& rule);
+
   void sweep(deadline now);
 
   /// Tokens can run a little ahead of the clock, so a successor of this store waits for the clock to catch up.
   const deadline first_grant_at_ = deadline_after(std::chrono::milliseconds{1});
 
   std::mutex mutex_;
-  std::map<std::string, entry> entries_;
+  std::map<std::string, lock_record> entries_;
   std::map<std::string, grant_log> logs_;
   std::map<std::string, std::function<void(duration)>> watchers_;
-  std::uint64_t last_token_ = 0;
-  std::uint64_t last_place_ = 0;
+  std::int64_t last_token_ = 0;
   std::size_t sweep_at_ = 0;
 };
 

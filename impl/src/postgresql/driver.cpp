@@ -42,7 +42,7 @@ VALUES (sha256($1), $1, 1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING RETURN
 constexpr const char* replace_sql = R"sql(
 UPDATE fencepost SET etag = $2, owner = $3, token = $4, since_us = $5, length_us = $6, body = $7
 WHERE hash = sha256($1) AND etag = $8
-RETURNING (SELECT count(pg_notify('fencepost', payload)) FROM unnest(ARRAY[$9, $10]) AS payload WHERE payload <> ''))sql";
+RETURNING (SELECT count(pg_notify('fencepost', payload)) FROM unnest(string_to_array($9, E'\n')) AS payload))sql";
 
 constexpr const char* remove_sql = "DELETE FROM fencepost WHERE hash = sha256($1) AND etag = $2 RETURNING 1";
 
@@ -89,8 +89,12 @@ class table final : public documents::driver {
                                   {next.body, true}};
     if (etag.empty()) return changes(execute(insert_sql, std::move(fields), by));
     fields.push_back({etag});
-    for (const auto& [owner, after] : wanted.wake) fields.push_back({fmt::format("{} {}", after.count(), owner)});
-    fields.resize(10);
+    std::vector<std::string> payloads;
+    payloads.reserve(wanted.wake.size());
+    for (const auto& [owner, after] : wanted.wake) {
+      payloads.push_back(fmt::format("{} {}", std::chrono::ceil<store_time>(after).count(), owner));
+    }
+    fields.push_back({fmt::to_string(fmt::join(payloads, "\n"))});
     return changes(execute(replace_sql, std::move(fields), by));
   }
 

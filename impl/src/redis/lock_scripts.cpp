@@ -28,24 +28,40 @@ local function save(for_owner, new_state, span)
 end
 )lua";
 
-// A free lock is offered to the first waiter that still listens, which then has to claim it: a lease counts from a
-// request of its holder's. The second in line is told when the offer lapses.
+// These are the rules of store/lock_rules.hpp, except that a waiter whose client does not listen is known to be dead.
+// One that has only just joined may not have subscribed yet, and asks again when it has.
 constexpr const char* queue_lua = R"lua(
-local me, offer = '1' .. ARGV[3] .. owner, ARGV[4]
+local me, offer = '1' .. ARGV[3] .. owner, tonumber(ARGV[4])
+local told = math.min(math.floor(length / 3 / offer) + 1, 64)
 local function wake(waiter, after)
   local heard = redis.pcall('PUBLISH', 'fencepost:wake:' .. waiter:sub(2, 33), after .. ' ' .. waiter:sub(34))
   return type(heard) == 'number' and heard > 0
 end
-local function offer_to_first()
+local function tell_turns(after)
+  for _, waiter in ipairs(redis.call('ZRANGE', queue, 0, told - 1)) do
+    wake(waiter, after)
+    after = after + offer
+  end
+end
+local function offer_to_first(turns_missed)
   while true do
-    local line = redis.call('ZRANGE', queue, '0', '1')
-    if not line[1] then return end
-    redis.call('ZREM', queue, line[1])
-    if line[1] == me then return end
-    if wake(line[1], '0') then
-      if line[2] then wake(line[2], offer) end
-      return save(line[1]:sub(34), 'offered', tonumber(offer))
+    local first, place = unpack(redis.call('ZRANGE', queue, '0', '0', 'WITHSCORES'))
+    if not first then return end
+    redis.call('ZREM', queue, first)
+    if first == me then return end
+    if turns_missed <= 0 and (wake(first, '0') or now - place < offer) then
+      tell_turns(offer)
+      return save(first:sub(34), 'offered', offer)
     end
+    turns_missed = turns_missed - 1
+  end
+end
+local function leave_line()
+  if redis.call('ZREM', queue, me) == 0 then return end
+  if not live then
+    offer_to_first(0)
+  elseif state == 'offered' then
+    tell_turns(expires - now)
   end
 end
 )lua";
@@ -56,11 +72,11 @@ constexpr const char* acquire_lua = R"lua(
 local waits, place, settled = ARGV[5] == '1', tonumber(ARGV[6]), tonumber(ARGV[7])
 if not live then
   if place > 0 then redis.call('ZADD', queue, place, me) end
-  offer_to_first()
+  offer_to_first(state == 'offered' and math.min(math.floor((now - expires) / offer), told) or 0)
 end
 if mine or not live then
   if not (mine and state == 'held') then
-    if settled > 0 and tonumber(redis.call('INFO', 'server'):match('uptime_in_seconds:(%d+)')) < settled then
+    if settled > 0 and tonumber(redis.call('INFO', 'server'):match('uptime_in_seconds:(-?%d+)')) < settled then
       return redis.error_reply('RESTARTED the server has not been up for one lease')
     end
     token = math.max(token + 1, now)
@@ -69,7 +85,7 @@ if mine or not live then
   return token
 end
 if not waits then
-  redis.call('ZREM', queue, me)
+  leave_line()
   return {expires - now, 0}
 end
 if place == 0 then place = tonumber(redis.call('ZSCORE', queue, me)) or now end
@@ -89,12 +105,12 @@ return 1
 
 constexpr const char* release_lua = R"lua(
 if not mine then
-  redis.call('ZREM', queue, me)
+  leave_line()
   return 0
 end
 local held = state == 'held'
 redis.call('HDEL', lock, 'owner', 'expires', 'state')
-offer_to_first()
+offer_to_first(0)
 return held and 1 or 0
 )lua";
 

@@ -4,7 +4,7 @@
 
 #include "common/job.hpp"
 #include "common/observer.hpp"
-#include "store/offer.hpp"
+#include "store/line.hpp"
 
 namespace fencepost::detail::redis {
 namespace {

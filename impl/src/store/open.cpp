@@ -56,7 +56,7 @@ store store::open(boost::asio::any_io_executor executor, std::string_view url, c
     return boost::urls::grammar::ci_is_equal(url.substr(0, scheme.size()), scheme);
   };
   if (begins("memory://")) {
-    require(url.ends_with("://") && url.size() == 9, "a memory:// URL", "takes nothing more");
+    require(url.size() == 9, "a memory:// URL", "takes nothing more");
     opened.locks = std::make_shared<memory::locks>();
     opened.records = std::make_shared<memory::records>(memory_limits{.entries = SIZE_MAX, .bytes = SIZE_MAX});
     opened.cache = std::make_shared<memory::records>(options.memory);

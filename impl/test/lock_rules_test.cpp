@@ -1,0 +1,73 @@
+#include "store/lock_rules.hpp"
+
+#include <test_framework.hpp>
+
+namespace {
+
+using namespace std::chrono_literals;
+
+/// One lock with a lease of 10 s, and so an offer of half a second.
+struct ruled_lock {
+  template <class Rule>
+  auto apply(const std::string& owner, bool waits, const Rule& rule) {
+    const fencepost::lock_request request{.key = "k", .owner = {owner}, .lease = 10s, .wait = waits};
+    fencepost::detail::lock_rules rules{record, request, {.now = now, .serial = now / 1us}};
+    const auto answer = rule(rules);
+    woken.clear();
+    for (const auto& [who, after] : rules.wake_ups()) woken += who + "+" + std::to_string(after / 1ms) + " ";
+    return answer;
+  }
+  fencepost::lock_answer acquire(const std::string& owner, bool waits = true) {
+    return apply(owner, waits, [](auto& rules) { return rules.acquire(true); });
+  }
+  bool renew(const std::string& owner) {
+    return apply(owner, false, [](auto& rules) { return rules.renew(); });
+  }
+  bool release(const std::string& owner) {
+    return apply(owner, false, [](auto& rules) { return rules.release(); });
+  }
+
+  fencepost::detail::lock_record record;
+  fencepost::duration now = 1s;
+  std::string woken;
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(ruled_lock, "the rules grant a lock to one owner until its lease has run out") {
+  const auto first = acquire("a").token;
+  REQUIRE(first);
+  CHECK(acquire("a").token == first);
+  now += 4s;
+  CHECK(acquire("b", false).retry_after == 6s);
+  CHECK((!renew("b") && !release("b") && renew("a")));
+  now += 10s;
+  CHECK_FALSE(renew("a"));
+  CHECK(acquire("b", false).token > first);
+}
+
+TEST_CASE_METHOD(ruled_lock, "the rules offer a free lock down the line, and tell each waiter its turn") {
+  for (const char* owner : {"a", "b", "c", "d", "e"}) acquire(owner);
+  REQUIRE(release("a"));
+  CHECK(woken == "b+0 c+500 d+1000 e+1500 ");
+  CHECK_FALSE(renew("b"));
+  CHECK_FALSE(acquire("newcomer", false).token);
+  SECTION("an offer that is turned down goes on at once") {
+    CHECK_FALSE(release("b"));
+    CHECK(woken == "c+0 d+500 e+1000 ");
+  }
+  SECTION("a waiter that leaves brings the turns behind it forward") {
+    now += 100ms;
+    release("c");
+    CHECK(woken == "d+400 e+900 ");
+  }
+  SECTION("the turns of the dead run out with nobody asking") {
+    now += 1500ms;
+    CHECK(acquire("e").token);
+  }
+  SECTION("a waiter that asks early is not served") {
+    now += 600ms;
+    CHECK_FALSE(acquire("e").token);
+    CHECK(woken.starts_with("c+0 "));
+  }
+}
