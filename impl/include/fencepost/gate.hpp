@@ -54,7 +54,7 @@ enum class gate_result : std::uint8_t {
 
 enum class destroy_result : std::uint8_t {
   done,
-  not_started,       ///< The marker could not be cleared, so the work did not run.
+  not_started,       ///< The marker could not be cleared, or not promptly, so the work did not run.
   done_not_cleared,  ///< The last clear failed. Runs are not recorded for one marker lifetime.
 };
 

@@ -27,9 +27,18 @@ struct backoff {
 
 void validate(const retry_options& options);
 
-/// For the idempotent calls of locks, tasks and gates, where a broken connection is usually back at once.
+/// For the idempotent calls of locks, tasks and gates that begin something or only look. A broken connection is usually
+/// back at once, and if the store is down the caller should hear so soon.
 inline retry_options quick_retries() {
-  return {.first_delay = std::chrono::milliseconds{20}, .attempt_timeout = forever};
+  using std::chrono::milliseconds;
+  return {.first_delay = milliseconds{20}, .max_delay = milliseconds{250}, .attempt_timeout = forever};
+}
+
+/// For those that finish something, where to give up leaves a lock held or work unrecorded. Only the time ends them.
+inline retry_options patient_retries() {
+  retry_options options = quick_retries();
+  options.retries = UINT32_MAX;
+  return options;
 }
 
 /// Calls `attempt(deadline)` until the store answers or refuses, or the retries or the time run out.

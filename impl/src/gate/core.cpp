@@ -74,14 +74,14 @@ awaitable<gate_result> gate_core::run_under_lock() {
     if (!found->value.empty()) {
       // Another definition's marker stops being true now, and could expire under a long run.
       record_editor::replacement empty = marker{}.encode(claim_lifetime);
-      const auto replaced = co_await records.write(key, found->written, std::move(empty));
+      const auto replaced = co_await records.write(key, found->written, std::move(empty), quick_retries());
       claim = replaced ? *replaced : std::nullopt;
     }
   }
   co_await run_steps(all_steps);
   if (!claim) co_return gate_result::ran_not_recorded;
   record_editor::replacement done = marker{.fingerprint = fingerprint}.encode(options.marker_lifetime);
-  const auto written = co_await records.write(key, *claim, std::move(done));
+  const auto written = co_await records.write(key, *claim, std::move(done), patient_retries());
   co_return written && written->has_value() ? gate_result::ran : gate_result::ran_not_recorded;
 }
 

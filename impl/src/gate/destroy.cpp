@@ -6,14 +6,18 @@ namespace {
 /// One piece of destructive work, as the gate's record lists it.
 struct destruction {
   /// Clears the marker, and lists this work unless it has ended.
-  awaitable<store_result<bool>> announce() {
-    return gate->records.edit(gate->key, [this](const record& found) {
+  awaitable<store_result<bool>> announce(const retry_options& retries) {
+    record_editor::change listing = [this](const record& found) {
       marker next{.destroyers = marker::decode(found).destroyers};
       next.destroyers[id] = gate->options.marker_lifetime;
       if (ended) next.destroyers.erase(id);
       return std::optional{next.encode(next.destroyers.empty() ? gate_core::claim_lifetime : duration{})};
-    });
+    };
+    return gate->records.edit(gate->key, std::move(listing), retries);
   }
+
+  /// How often it gives a sign of life.
+  [[nodiscard]] duration period() const { return gate->options.marker_lifetime / 3; }
 
   std::shared_ptr<gate_core> gate;
   std::string id;
@@ -24,9 +28,10 @@ struct destruction {
 
 // In the background, so that the last clear happens even if the caller is cancelled.
 awaitable<void> attend(std::shared_ptr<destruction> work) {
-  const duration period = work->gate->options.marker_lifetime / 3;
-  while (co_await wait_on(work, 0, deadline_after(period)) == woken::timed_out) co_await work->announce();
-  work->cleared = (co_await work->announce()).has_value();
+  const duration period = work->period();
+  while (co_await wait_on(work, 0, deadline_after(period)) == woken::timed_out)
+    co_await work->announce(quick_retries());
+  work->cleared = (co_await work->announce(patient_retries())).has_value();
   work->changed.notify();
 }
 
@@ -41,7 +46,13 @@ awaitable<destroy_result> gate_core::destroy(std::function<awaitable<void>()> wo
                                       listed->ended = true;
                                       listed->changed.notify();
                                     }};
-  if (!co_await listed->announce()) co_return destroy_result::not_started;
+  // A process that was frozen meanwhile may have been forgotten, and a marker written since.
+  for (int tries = 1;; ++tries) {
+    const boot_time sent = locks->now();
+    if (!co_await listed->announce(quick_retries())) co_return destroy_result::not_started;
+    if (locks->now() - sent < 2 * listed->period()) break;
+    if (tries == 2) co_return destroy_result::not_started;
+  }
 
   std::exception_ptr thrown;
   try {

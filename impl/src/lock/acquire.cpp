@@ -28,7 +28,7 @@ awaitable<void> wait_for_turn(std::shared_ptr<summons> turn, deadline latest) {
 
 awaitable<void> withdraw(std::shared_ptr<lock_core> core, lock_request request) {
   const auto attempt = [&](deadline by) { return core->locks->release(request, by); };
-  co_await core->persist(attempt);
+  co_await core->ask(patient_retries(), attempt);
 }
 
 /// A request that may have left a grant or a place in line behind. Unless it ends in a lease, it is withdrawn.
@@ -96,7 +96,8 @@ awaitable<acquire_result> lock_core::acquire(std::string name, duration wait) {
     const store_error error = answer.error();
     open.in_doubt |= error.fault == store_fault::unknown;
     const deadline next = deadline_after(dice.jittered(pause_after(failures++)));
-    if (error.fault == store_fault::refused || next >= give_up || (next >= wait_ends && failures > retries.retries)) {
+    if (error.fault == store_fault::refused || next >= give_up ||
+        (next >= wait_ends && failures > quick_retries().retries)) {
       result.status = lock_status::unavailable;
       result.error = error.message;
       co_return result;

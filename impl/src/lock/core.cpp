@@ -79,7 +79,7 @@ awaitable<work_result> lock_core::with_lock(std::string name, duration wait, wor
 awaitable<bool> lock_core::release(std::shared_ptr<lease_state> state) {
   if (!state->begin_release()) co_return true;
   const auto attempt = [&](deadline by) { return locks->release(state->request, by); };
-  const auto answer = co_await persist(attempt);
+  const auto answer = co_await ask(patient_retries(), attempt);
   state->end_release(answer);
   co_return answer.has_value();
 }
@@ -94,7 +94,7 @@ void lock_core::drop(const std::shared_ptr<lease_state>& state) {
 awaitable<store_result<std::optional<lock_holder>>> lock_core::inspect(std::string name) {
   const std::string key = key_of(name);
   const auto attempt = [&](deadline by) { return locks->inspect(key, by); };
-  co_return co_await persist(attempt);
+  co_return co_await ask(quick_retries(), attempt);
 }
 
 }  // namespace fencepost::detail

@@ -59,9 +59,9 @@ struct lock_core : std::enable_shared_from_this<lock_core> {
     return doubled(20ms, std::clamp<duration>(options.lease / 20, 1ms, 1s), earlier_failures);
   }
 
-  /// Calls `attempt(deadline)` with a few quick retries inside `lock_options::timeout`.
+  /// Calls `attempt(deadline)`, with retries, inside `lock_options::timeout`.
   template <class Attempt>
-  auto persist(const Attempt& attempt) {
+  auto ask(const retry_options& retries, const Attempt& attempt) {
     return retrying(retries, dice, deadline_after(options.timeout), attempt);
   }
 
@@ -75,7 +75,6 @@ struct lock_core : std::enable_shared_from_this<lock_core> {
   std::string prefix;
   duration usable_lease{};  ///< Less the drift margin.
   duration renew_every{};
-  retry_options retries = quick_retries();
   entropy dice;
 };
 

@@ -3,6 +3,11 @@
 #include "common/observer.hpp"
 
 namespace fencepost::detail {
+namespace {
+
+awaitable<void> watch_for_loss(std::shared_ptr<lease_state> state) { co_await state->until_lost(); }
+
+}  // namespace
 
 lease_state::lease_state(std::shared_ptr<lock_core> home, std::string lock_name, lock_request granted,
                          fencing_token given, boot_time sent)
@@ -18,7 +23,9 @@ lease lease_state::start(std::shared_ptr<lock_core> core, std::string name, lock
                          boot_time sent) {
   const auto state = std::make_shared<lease_state>(std::move(core), std::move(name), std::move(request), token, sent);
   const lock_options& options = state->core->options;
-  if (options.auto_renew || options.on_event) spawn(state->core->executor, keeping(state, state->keep()));
+  if (options.auto_renew) spawn(state->core->executor, keeping(state, state->keep()));
+  // Apart from the renewer, which does not look at the clock while it waits for the store.
+  if (options.on_event) spawn(state->core->executor, watch_for_loss(state));
   return lease{state};
 }
 
@@ -86,7 +93,6 @@ void lease_state::note_renewal(boot_time sent, const store_result<bool>& answer)
 awaitable<bool> lease_state::renew() {
   const auto self = shared_from_this();
   for (std::uint32_t failures = 0;; ++failures) {
-    const std::uint64_t seen = changed.epoch();
     const view before = look();
     if (before.status != lease_status::held || !may_renew()) co_return before.status == lease_status::held;
     const boot_time sent = core->now();
@@ -94,8 +100,11 @@ awaitable<bool> lease_state::renew() {
     note_renewal(sent, answer);
     const view after = look();
     if (answer || after.status != lease_status::held) co_return after.status == lease_status::held;
-    const duration pause = core->dice.jittered(core->renewal_pause(failures));
-    notified(co_await wait_on(self, seen, deadline_after(std::min(pause, after.left))));
+    const deadline next = deadline_after(std::min(core->dice.jittered(core->renewal_pause(failures)), after.left));
+    // The end of supervised work also notifies, and is no reason to try sooner.
+    for (std::uint64_t seen = changed.epoch(); look().status == lease_status::held; seen = changed.epoch()) {
+      if (!notified(co_await wait_on(self, seen, next))) break;
+    }
   }
 }
 
@@ -106,7 +115,7 @@ awaitable<void> lease_state::keep() {
     const view now = look();
     if (now.status != lease_status::held) co_return;
     duration until_due = forever;
-    if (core->options.auto_renew && may_renew()) {
+    if (may_renew()) {
       const std::scoped_lock lock{mutex_};
       until_due = last_sent_ + core->renew_every - core->now();
     }

@@ -14,14 +14,14 @@ awaitable<store_result<bool>> take_from_holder(std::shared_ptr<detail::lock_core
   // By owner, so that a retry cannot take the lock from the next holder.
   const lock_request request{.key = core->key_of(name), .owner = (*holder)->owner, .lease = core->options.lease};
   const auto attempt = [&](deadline by) { return core->locks->release(request, by); };
-  const auto released = co_await core->persist(attempt);
+  const auto released = co_await core->ask(detail::patient_retries(), attempt);
   if (!released) co_return released.error();
   co_return true;
 }
 
 awaitable<throttle_result> ask_throttle(std::shared_ptr<detail::lock_core> core, throttle_request request) {
   const auto attempt = [&](deadline by) { return core->locks->throttle(request, by); };
-  const auto wait = co_await core->persist(attempt);
+  const auto wait = co_await core->ask(detail::quick_retries(), attempt);
   throttle_result result;
   if (wait) {
     result.status = *wait == duration::zero() ? lock_status::acquired : lock_status::busy;

@@ -8,7 +8,7 @@
 
 namespace fencepost::detail {
 
-/// Reads and conditional writes of single records, each with a few quick retries inside one timeout. Thread-safe.
+/// Reads and conditional writes of single records, each with its retries inside one timeout. Thread-safe.
 class record_editor {
  public:
   struct replacement {
@@ -26,16 +26,25 @@ class record_editor {
   awaitable<store_result<record>> read(std::string key, read_mode mode);
 
   /// Gives the new revision, or nothing if the record no longer had the expected one.
-  awaitable<store_result<std::optional<revision>>> write(std::string key, revision expected, replacement next);
+  awaitable<store_result<std::optional<revision>>> write(std::string key, revision expected, replacement next,
+                                                         retry_options retries);
 
   /// Says whether it wrote.
-  awaitable<store_result<bool>> edit(std::string key, change next_of);
+  awaitable<store_result<bool>> edit(std::string key, change next_of, retry_options retries);
 
  private:
+  struct effort {
+    retry_options retries;
+    deadline by;
+  };
+
+  awaitable<store_result<record>> read(std::string key, read_mode mode, effort limits);
+  awaitable<store_result<std::optional<revision>>> write(std::string key, revision expected, replacement next,
+                                                         effort limits);
+
   std::shared_ptr<record_store> records_;
   duration timeout_;
   duration claim_lifetime_;
-  retry_options retries_ = quick_retries();
   entropy dice_;
 };
 

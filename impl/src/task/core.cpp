@@ -38,14 +38,15 @@ task_core::task_core(const store& where, const task_options& options)
   require(kept_results >= 1 && kept_results <= 1000, "kept_results", "must be from 1 to 1000");
 }
 
-awaitable<store_result<stored_task>> task_core::update(std::string name, std::function<bool(stored_task&)> change) {
+awaitable<store_result<stored_task>> task_core::update(std::string name, std::function<bool(stored_task&)> change,
+                                                       retry_options retries) {
   store_result<stored_task> latest;
   record_editor::change next_of = [&](const record& found) -> std::optional<record_editor::replacement> {
     latest = decode_task(found.value);
     if (!latest || !change(*latest)) return std::nullopt;
     return record_editor::replacement{encode_task(*latest)};
   };
-  const auto written = co_await records.edit(locks->key_of(name), std::move(next_of));
+  const auto written = co_await records.edit(locks->key_of(name), std::move(next_of), retries);
   if (!written) co_return written.error();
   if (*written && latest->damaged) {
     tell(locks->options.on_event, {event_kind::record_damaged, name, "the task starts again with no last success"});
@@ -66,7 +67,7 @@ bool task_core::apply(stored_task& stored, const task_result& result) const {
 
 awaitable<task_result> task_core::finish(std::string name, task_result result) {
   std::function<bool(stored_task&)> change = [&](stored_task& stored) { return apply(stored, result); };
-  const auto stored = co_await update(std::move(name), std::move(change));
+  const auto stored = co_await update(std::move(name), std::move(change), patient_retries());
   if (result.status != task_status::succeeded) co_return result;
   if (!stored) {
     result.status = task_status::unavailable;
@@ -90,7 +91,7 @@ awaitable<task_result> task_core::run(std::string name, task_runner::work job) {
     stored.fence = result.token;
     return stored.state.running = true;
   };
-  const auto begun = co_await update(name, std::move(begin));
+  const auto begun = co_await update(name, std::move(begin), quick_retries());
   if (!begun) {
     result.error = begun.error().message;
   } else if (begun->fence != result.token) {

@@ -22,7 +22,8 @@ struct task_core : std::enable_shared_from_this<task_core> {
   awaitable<store_result<task_state>> state(std::string name);
 
   /// Applies `change`, which says whether there is anything to write, and gives the state that results.
-  awaitable<store_result<stored_task>> update(std::string name, std::function<bool(stored_task&)> change);
+  awaitable<store_result<stored_task>> update(std::string name, std::function<bool(stored_task&)> change,
+                                              retry_options retries);
 
   /// Records a run's end, and gives its result as recorded.
   awaitable<task_result> finish(std::string name, task_result result);

@@ -27,9 +27,12 @@ awaitable<store_result<task_state>> switch_task(std::shared_ptr<detail::task_cor
   std::function<bool(detail::stored_task&)> change = [disabled](detail::stored_task& stored) {
     return std::exchange(stored.state.disabled, disabled) != disabled;
   };
-  const auto stored = co_await core->update(name, std::move(change));
+  const auto stored = co_await core->update(name, std::move(change), detail::quick_retries());
   if (!stored) co_return stored.error();
-  co_return co_await core->state(name);
+  auto state = co_await core->state(name);
+  // The switch is set by now, so no error may say that nothing happened.
+  if (!state) co_return store_error{store_fault::unknown, state.error().message};
+  co_return state;
 }
 
 }  // namespace

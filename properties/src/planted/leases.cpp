@@ -49,7 +49,7 @@ struct forgetful_release final : lock_core {
     if (!state->begin_release()) co_return true;
     state->end_release(true);
     const auto attempt = [&](deadline by) { return locks->release(state->request, by); };
-    co_return (co_await persist(attempt)).has_value();
+    co_return (co_await ask(detail::patient_retries(), attempt)).has_value();
   }
 };
 
@@ -97,9 +97,12 @@ struct throwing_unlock final : lock_core {
   using lock_core::lock_core;
 
   awaitable<bool> release(std::shared_ptr<lease_state> state) override {
-    const bool confirmed = co_await lock_core::release(std::move(state));
-    store_is_down = !confirmed;
-    co_return confirmed;
+    if (!state->begin_release()) co_return true;
+    const auto attempt = [&](deadline by) { return locks->release(state->request, by); };
+    const auto answer = co_await ask(detail::quick_retries(), attempt);
+    state->end_release(answer);
+    store_is_down = !answer;
+    co_return answer.has_value();
   }
 
   void drop(const std::shared_ptr<lease_state>& state) override {

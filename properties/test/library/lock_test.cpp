@@ -142,6 +142,36 @@ TEST_CASE("a silent holder costs one lease, and a silent waiter half a second") 
   });
 }
 
+TEST_CASE("each dead waiter costs one offer, however many there are") {
+  scene::on_each_store([](scene& run) {
+    lock_store& locks = *run.where.locks;
+    const lock_provider provider{run.where};
+    auto first = run(provider.try_acquire("orders"));
+    std::vector<std::shared_ptr<void>> deaf;
+    for (const char* name : {"b", "c", "d", "e", "f", "g"}) {
+      const lock_request waiter{.key = "lock:default:orders", .owner = {name}, .lease = 30s, .wait = true};
+      deaf.push_back(locks.watch(waiter.owner, [](duration /*after*/) {}));
+      run(locks.acquire(waiter, deadline::max()));
+    }
+    auto waiting = run.start(provider.acquire("orders", forever));
+    run.lap();
+    first.lease.reset();
+    CHECK(waiting.get());
+    CHECK(about(run.lap(), 6 * 500ms));
+  });
+}
+
+TEST_CASE("a release outlasts an outage that is shorter than its timeout") {
+  scene::on_redis([](scene& run) {
+    const lock_provider locks{run.where};
+    const auto first = run(locks.try_acquire("orders"));
+    run.inject(fault_kind::kill, 1s);
+    scene::pass(10ms);
+    CHECK(run(first.lease->release()));
+    CHECK(run(locks.try_acquire("orders")));
+  });
+}
+
 TEST_CASE("waiters poll a store that cannot wake them") {
   struct mute_store : lock_store {
     std::shared_ptr<lock_store> real;
