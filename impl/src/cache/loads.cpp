@@ -30,9 +30,10 @@ std::shared_ptr<flight> cache_core::join(const std::string& key, std::optional<c
   return started;
 }
 
+// Not a coroutine: one would never start if its caller had just been cancelled, and the flight would stay in the table.
 awaitable<void> cache_core::launch(awaitable<void> load) {
   spawn(executor_, std::move(load));
-  co_return;
+  return []() -> awaitable<void> { co_return; }();
 }
 
 void cache_core::announce(const std::shared_ptr<flight>& landed) { landed->changed.notify(); }
