@@ -203,3 +203,13 @@ TEST_CASE("a service call tells a request that never left from one that may have
   CHECK((!results[2].reply && !results[2].sent));
   CHECK(results[3].reply == 15);
 }
+
+TEST_CASE("processes have their own pids, unless the world makes them equal") {
+  const bool equal = GENERATE(false, true);
+  sim::world world{{.equal_pids = equal}};
+  std::vector<pid_t> pids;
+  for (const char* name : {"a", "b"}) world.add_process(name, [&] { pids.push_back(getpid()); });
+  world.run_for(1s);
+  REQUIRE(pids.size() == 2);
+  CHECK((pids[0] == pids[1]) == equal);
+}

@@ -92,3 +92,29 @@ TEST_CASE_METHOD(redis_fixture, "a script that never ends stops the run") {
   redis.execute({"EVAL", "while true do end", "0"});
   CHECK(failure_of(world).kind() == sim::failure_kind::livelock);
 }
+
+TEST_CASE("a Redis takes a port, a user and a sidecar, and counts its connections") {
+  sim::world world;
+  int starts = 0;
+  const auto count_starts = [&]() -> awaitable<void> {
+    ++starts;
+    co_return;
+  };
+  const sim::redis_server redis{
+      world, "redis", {.password = "pw", .user = "shop", .port = 7000, .sidecar = count_starts}};
+  std::vector<std::string> replies;
+  world.add_node("client", [&]() -> awaitable<void> {
+    tcp::socket socket{co_await asio::this_coro::executor};
+    const tcp::endpoint server{redis.primary().address(), 7000};
+    co_await socket.async_connect(server, use_awaitable);
+    for (const char* login : {"AUTH pw\r\n", "AUTH shop pw\r\n"}) {
+      const std::string reply = co_await first_line(socket, login);
+      replies.push_back(reply.substr(0, reply.find(' ')));
+    }
+  });
+  world.inject({.kind = sim::fault_kind::kill, .node = "redis", .at = 1s, .length = 1s});
+  world.run_for(3s);
+  CHECK(replies == std::vector<std::string>{"-WRONGPASS", "+OK"});
+  CHECK(starts == 2);
+  CHECK(redis.connections_made() == 1);
+}

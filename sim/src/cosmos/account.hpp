@@ -27,6 +27,7 @@ class cosmos_account {
   std::map<std::string, stored> documents;
   std::uint64_t requests = 0;
   std::uint64_t throttled = 0;
+  std::uint64_t connections_made = 0;
 
  private:
   [[nodiscard]] bool is_authorized(const request& asked, std::string_view link, std::time_t now) const;

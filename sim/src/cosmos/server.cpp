@@ -1,4 +1,5 @@
 #include "cosmos/account.hpp"
+#include "kernel/sidecar.hpp"
 //
 #include <boost/asio/as_tuple.hpp>
 #include <boost/asio/co_spawn.hpp>
@@ -17,6 +18,7 @@ using asio::ip::tcp;
 using detail::cosmos_account;
 
 asio::awaitable<void> serve_cosmos_client(tcp::socket peer, cosmos_account& account) {
+  ++account.connections_made;
   const auto quietly = asio::as_tuple(asio::use_awaitable);
   for (boost::beast::flat_buffer buffer;;) {
     cosmos_account::request asked;
@@ -29,6 +31,7 @@ asio::awaitable<void> serve_cosmos_client(tcp::socket peer, cosmos_account& acco
 asio::awaitable<void> serve_cosmos(cosmos_account& account) {
   tcp::acceptor listener{co_await asio::this_coro::executor};
   listener = tcp::acceptor{listener.get_executor(), {tcp::v4(), 80}};
+  detail::start_sidecar(listener.get_executor(), account.options.sidecar);
   for (;;) {
     tcp::socket peer{listener.get_executor()};
     const auto [error] = co_await listener.async_accept(peer, asio::as_tuple(asio::use_awaitable));
@@ -55,5 +58,6 @@ std::optional<std::string> cosmos_server::document(const std::string& id) const 
 
 std::uint64_t cosmos_server::requests() const { return account_->requests; }
 std::uint64_t cosmos_server::throttled() const { return account_->throttled; }
+std::uint64_t cosmos_server::connections_made() const { return account_->connections_made; }
 
 }  // namespace fencepost::sim

@@ -88,6 +88,7 @@ FENCEPOST_LIBC(pid_t, getpid, ()) {
   if (host == nullptr) return real_getpid();
   // Above the highest real process id, so that a signal sent to it hits nothing.
   constexpr std::uint32_t first = 1U << 23U;
+  if (host->world.options.equal_pids) return static_cast<pid_t>(first);
   return static_cast<pid_t>(first + ((host->index % (1U << 20U)) * 1000) + (host->starts() % 1000));
 }
 

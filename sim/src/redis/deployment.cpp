@@ -6,7 +6,8 @@ namespace fencepost::sim {
 namespace detail {
 
 redis::instance& redis_deployment::member::awake() {
-  server.wall_clock = host->read(clock_kind::wall);
+  machine* const timekeeper = follows != nullptr && follows->host != nullptr ? follows->host : host;
+  server.wall_clock = timekeeper->read(clock_kind::wall);
   return server;
 }
 
@@ -16,6 +17,7 @@ redis_deployment::redis_deployment(world& home, kernel& core, std::string server
 }
 
 void redis_deployment::launch(member& added, const std::string& node_name) {
+  added.server.user = options.user;
   added.server.password = options.password;
   added.server.maxmemory_policy = options.maxmemory_policy;
   world_->add_node(node_name, [this, &added] {
@@ -51,7 +53,9 @@ void redis_deployment::end(fault_record& record) {
 
 void redis_deployment::promote(std::shared_ptr<redis::dataset> replicated) {
   primary().server.read_only = true;
+  primary().follows = &members_.at(1 - primary_);
   primary_ = 1 - primary_;
+  primary().follows = nullptr;
   if (primary().host == nullptr) launch(primary(), name + "-replica");
   primary().server.read_only = false;
   // The old primary follows the new one from here on.
@@ -101,7 +105,9 @@ redis_server::redis_server(world& home, std::string name, redis_options options)
   home.kernel_->faults.add_handler(deployment_->name, deployment_);
 }
 
-std::string redis_server::url() const { return "redis://" + deployment_->name + ":6379"; }
+std::string redis_server::url() const {
+  return "redis://" + deployment_->name + ":" + std::to_string(deployment_->options.port);
+}
 
 node& redis_server::primary() const { return *deployment_->primary().host->handle; }
 
@@ -123,6 +129,8 @@ redis_reply redis_server::execute(const std::vector<std::string>& command) const
 std::uint64_t redis_server::commands() const { return deployment_->commands; }
 
 std::size_t redis_server::connections() const { return deployment_->primary().connections; }
+
+std::uint64_t redis_server::connections_made() const { return deployment_->connections_made; }
 
 std::vector<std::string> redis_server::supported_commands() { return detail::redis::command_names(); }
 

@@ -16,8 +16,9 @@ class redis_deployment final : public fault_handler {
     machine* host = nullptr;
     redis::instance server;
     std::size_t connections = 0;
+    const member* follows = nullptr;
 
-    /// Reads the node's clock for the next command.
+    /// Reads the clock for the next command. A replica shares its primary's keys, and must not expire them by its own.
     redis::instance& awake();
   };
 
@@ -31,6 +32,7 @@ class redis_deployment final : public fault_handler {
   const std::string name;
   const redis_options options;
   std::uint64_t commands = 0;
+  std::uint64_t connections_made = 0;
 
  private:
   void launch(member& added, const std::string& node_name);

@@ -35,6 +35,7 @@ struct client {
 /// One server, without its network.
 struct instance {
   std::shared_ptr<dataset> data = std::make_shared<dataset>();
+  std::string user;
   std::string password;
   std::string maxmemory_policy;
 

@@ -6,6 +6,7 @@
 #include <iomanip>
 #include <sstream>
 
+#include "kernel/sidecar.hpp"
 #include "redis/deployment.hpp"
 
 namespace fencepost::sim::detail {
@@ -13,13 +14,12 @@ namespace {
 
 using boost::asio::ip::tcp;
 
-constexpr std::uint16_t redis_port = 6379;
-
 class redis_session : public std::enable_shared_from_this<redis_session> {
  public:
   redis_session(redis_deployment& deployment, redis_deployment::member& served, tcp::socket socket)
       : deployment_{&deployment}, served_{&served}, socket_{std::move(socket)} {
     ++served_->connections;
+    ++deployment_->connections_made;
     socket_.non_blocking(true);
     client_.push = [this](const redis::reply& value) {
       redis::encode(value, output_);
@@ -120,7 +120,8 @@ class redis_session : public std::enable_shared_from_this<redis_session> {
 }  // namespace
 
 boost::asio::awaitable<void> serve_redis(redis_deployment& deployment, redis_deployment::member& served) {
-  tcp::acceptor acceptor{co_await boost::asio::this_coro::executor, {tcp::v6(), redis_port}};
+  tcp::acceptor acceptor{co_await boost::asio::this_coro::executor, {tcp::v6(), deployment.options.port}};
+  start_sidecar(acceptor.get_executor(), deployment.options.sidecar);
   for (;;) {
     tcp::socket socket = co_await acceptor.async_accept(boost::asio::use_awaitable);
     std::make_shared<redis_session>(deployment, served, std::move(socket))->read();

@@ -16,7 +16,8 @@ reply auth(const request& call) {
         "ERR AUTH <password> called without any password configured for the default user. Are you sure your "
         "configuration is correct?");
   }
-  if ((call.size() == 3 && call[1] != "default") || (!password.empty() && call.words.back() != password)) {
+  if ((call.size() == 3 ? call[1] : "default") != call.server.user ||
+      (!password.empty() && call.words.back() != password)) {
     return error("WRONGPASS invalid username-password pair or user is disabled.");
   }
   call.caller.authenticated = true;

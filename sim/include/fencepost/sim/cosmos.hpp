@@ -21,6 +21,9 @@ struct cosmos_options {
 
   /// If not zero, this share of requests is turned away: a 429 with a time to wait, or for a write sometimes a 449.
   std::uint32_t throttle_one_in = 0;
+
+  /// Runs on the server's node at each of its starts, as a proxy that ends TLS does.
+  std::function<boost::asio::awaitable<void>()> sidecar{};
 };
 
 /// Azure Cosmos DB's REST interface on a node of its own, as plain HTTP on port 80.
@@ -40,6 +43,7 @@ class cosmos_server {
 
   [[nodiscard]] std::uint64_t requests() const;
   [[nodiscard]] std::uint64_t throttled() const;
+  [[nodiscard]] std::uint64_t connections_made() const;
 
  private:
   std::shared_ptr<detail::cosmos_account> account_;

@@ -23,9 +23,17 @@ struct redis_options {
 
   /// Sees each command that a client sends, but not the calls inside scripts.
   std::function<void(const std::vector<std::string>&)> on_command{};
+
+  /// Whose password it is. Only the default user's can be sent without the name.
+  std::string user = "default";
+
+  std::uint16_t port = 6379;
+
+  /// Runs on the server's node at each of its starts, as a proxy that ends TLS does.
+  std::function<boost::asio::awaitable<void>()> sidecar{};
 };
 
-/// A Redis 7.0 on a node of its own, port 6379. It speaks RESP2 and runs scripts in Lua 5.1, so any client can use it.
+/// A Redis 7.0 on a node of its own. It speaks RESP2 and runs scripts in Lua 5.1, so any client can use it.
 ///
 ///     sim::redis_server redis{world};  // Clients connect to "redis".
 ///     world.inject({.kind = sim::fault_kind::failover, .node = "redis", .at = 1s, .length = 200ms});
@@ -50,6 +58,9 @@ class redis_server {
 
   /// How many connections the primary has open.
   [[nodiscard]] std::size_t connections() const;
+
+  /// How many connections clients have made.
+  [[nodiscard]] std::uint64_t connections_made() const;
 
   /// In lower case, sorted. Any other command gets Redis's own error for an unknown one.
   [[nodiscard]] static std::vector<std::string> supported_commands();

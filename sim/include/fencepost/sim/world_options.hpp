@@ -28,6 +28,9 @@ struct world_options {
 
   /// Sees every event, from outside any node. It does not change the run.
   std::function<void(const event&)> on_event{};
+
+  /// Whether `getpid` gives every process on every node the same number, as it does in containers.
+  bool equal_pids = false;
 };
 
 }  // namespace fencepost::sim
