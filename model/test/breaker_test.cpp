@@ -30,3 +30,38 @@ TEST_CASE("breaker-model rejects a wrong admission, transition or wait") {
   }
   CHECK_THAT(said(breaker_model(run, terms)), broken(complaint));
 }
+
+TEST_CASE("breaker-model rejects attempts that stop too soon or go on too long") {
+  const breaker_terms terms{
+      .threshold = 9, .retries = 2, .first_delay = 100ms, .max_delay = 1s, .attempt_timeout = 1s, .timeout = 5s};
+  story run;
+  run.add(0s, {.action = "new-breaker"});
+  const auto call = run.add(0s, {.action = "admit", .result = "admitted"});
+  const auto first = run.add(0s, 100ms, {.action = "attempt", .how = outcome::failed, .parent = call});
+  const auto second = run.add(170ms, 200ms, {.action = "attempt", .parent = call});
+  const auto report = run.add(200ms, {.action = "report", .result = "success", .span = 200ms, .parent = call});
+  CHECK(said(breaker_model(run, terms)) == "held");
+
+  std::string complaint = "tried again";
+  SECTION("a retry after a success") { run.operations[first].how = outcome::ok; }
+  SECTION("a retry after a fatal error") { run.operations[first].result = "fatal"; }
+  SECTION("no retry") {
+    run.operations[second].how = outcome::failed;
+    run.operations[report].result = "failure";
+    complaint = "given up";
+  }
+  SECTION("an early cancellation") {
+    run.operations[first].result = "cancelled";
+    complaint = "before its time was up";
+  }
+  SECTION("no timeout") {
+    run.operations[second].end.time = 6s;
+    run.lasts(7s);
+    complaint = "past its timeout";
+  }
+  SECTION("a success that is reported as a failure") {
+    run.operations[report].result = "failure";
+    complaint = "as its last attempt did";
+  }
+  CHECK_THAT(said(breaker_model(run, terms)), broken(complaint));
+}

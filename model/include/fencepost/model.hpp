@@ -11,3 +11,5 @@
 #include <fencepost/model/lock.hpp>
 #include <fencepost/model/snapshot.hpp>
 #include <fencepost/model/specifications.hpp>
+#include <fencepost/model/store.hpp>
+#include <fencepost/model/vocabulary.hpp>

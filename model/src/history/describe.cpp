@@ -1,7 +1,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <fencepost/model/history.hpp>
+#include <array>
+#include <fencepost/model/vocabulary.hpp>
 
 namespace fencepost::model {
 
@@ -16,18 +17,34 @@ std::string describe(const operation& what) {
   std::string text = what.action;
   if (!what.key.empty()) text += " " + model::quoted(what.key);
   std::vector<std::string> details;
-  const auto is = [&](auto... actions) { return ((what.action == actions) || ...); };
+  const auto add = [&](bool applies, std::string_view label, auto value) {
+    if (applies) details.push_back(fmt::format("{}{}", label, value));
+  };
   const bool ok = what.how == outcome::ok;
-  if (!what.result.empty()) details.push_back(what.result);
-  if (what.result.empty() && !ok) details.emplace_back(what.how == outcome::failed ? "failed" : "outcome unknown");
-  if (is("acquire", "inspect", "task-work") && what.value != 0) details.push_back(fmt::format("token {}", what.value));
-  if (is("acquire", "look") && what.span > duration::zero()) details.push_back(seconds(what.span) + " left");
-  if (is("get", "peek", "poll") && ok) details.push_back(fmt::format("the value of #{}", what.value));
-  if (is("gate", "set-up")) details.push_back(fmt::format("definition {}", what.value));
-  if (is("load", "set", "invalidate") && what.value != 0) details.push_back(fmt::format("tags {:#b}", what.value));
-  if (is("resource-write", "audit")) details.push_back(fmt::format("count {}", what.value));
-  if (is("mark", "task-work")) details.push_back("up to " + seconds(what.span));
+  add(!what.result.empty(), "", what.result);
+  add(what.result.empty() && !ok, "", what.how == outcome::failed ? "failed" : "outcome unknown");
+  const bool has_token = is_any(what, act::acquire, act::inspect, act::task_work, act::task_result);
+  add(has_token && field::token(what) != 0, "token ", field::token(what));
+  if (is_any(what, act::acquire, act::look, act::status) && field::time_left(what) > duration::zero()) {
+    details.push_back(seconds(field::time_left(what)) + " left");
+  }
+  add(is_any(what, act::get, act::peek, act::poll) && ok, "the value of #", field::source(what));
+  add(is_any(what, act::gate, act::set_up), "definition ", field::definition(what));
+  if (is_any(what, act::load, act::set, act::invalidate) && field::tags(what) != 0) {
+    details.push_back(fmt::format("tags {:#b}", field::tags(what)));
+  }
+  add(is_any(what, act::resource_write, act::audit, act::usage, act::statistic), "count ", field::count(what));
+  if (is_any(what, act::mark, act::task_work)) details.push_back("up to " + seconds(field::wall_time(what)));
   return details.empty() ? text : fmt::format("{}: {}", text, fmt::join(details, ", "));
+}
+
+std::string describe(const store_call& what) {
+  constexpr std::array verbs{"acquire", "renew", "release", "inspect", "throttle", "wake-up",
+                             "peek",    "claim", "reset",   "write",   "erase"};
+  constexpr std::array replies{"no answer", "yes", "no", "not applied", "outcome unknown", "refused"};
+  return fmt::format("{}'s {} of {} at {} ({})", what.node, verbs.at(static_cast<std::size_t>(what.verb)),
+                     model::quoted(what.key.substr(0, 80)), seconds(what.start.time),
+                     replies.at(static_cast<std::size_t>(what.reply)));
 }
 
 }  // namespace fencepost::model

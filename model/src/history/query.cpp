@@ -2,10 +2,10 @@
 
 namespace fencepost::model::detail {
 
-selection select(const history& run, std::string_view action) {
+selection select(const history& run, action_name action) {
   selection chosen;
   for (const operation& each : run.operations) {
-    if (each.action == action) chosen.push_back(&each);
+    if (is(each, action)) chosen.push_back(&each);
   }
   return chosen;
 }
@@ -14,45 +14,34 @@ const operation* operation_at(const history& run, std::optional<operation_id> id
   return id && *id < run.operations.size() ? &run.operations[*id] : nullptr;
 }
 
-const disturbance* fault_in(const history& run, unsigned effects, duration from, duration to, std::string_view node) {
-  for (const disturbance& each : run.faults) {
-    const bool there = node.empty() || each.node == node;
-    if ((each.effects & effects) != 0 && there && each.start <= to && each.end >= from) return &each;
+descendants::descendants(const history& run)
+    : run_{&run}, children_(run.operations.size()), calls_(run.operations.size()) {
+  for (const operation& each : run.operations) {
+    if (operation_at(run, each.parent) != nullptr) children_[*each.parent].push_back(&each);
+  }
+  for (const store_call& each : run.store_calls) {
+    if (operation_at(run, each.caller) != nullptr) calls_[*each.caller].push_back(&each);
+  }
+}
+
+const operation* descendants::child(const operation& parent, action_name action) const {
+  for (const operation* each : children(parent)) {
+    if (is(*each, action)) return each;
   }
   return nullptr;
 }
 
-std::string excuse_of(const disturbance* fault) {
-  return fault == nullptr ? std::string{}
-                          : fmt::format("{} of {} at {}", fault->kind, fault->node, seconds(fault->start));
+duration descendants::abandoned_at(const store_call& call) const {
+  const operation* caller = operation_at(*run_, call.caller);
+  if (caller == nullptr || call.background) return never.time;
+  // The `acquire` of a `with_lock` ends at the grant, and the call goes on.
+  if (const operation* whole = child(*caller, act::with_lock)) caller = whole;
+  return cut_short(*caller) ? caller->end.time : never.time;
 }
 
-std::vector<stretch> stretches_of(const history& run, unsigned effects, std::string_view node) {
-  std::vector<stretch> found;
-  for (const disturbance& each : run.faults) {
-    if ((each.effects & effects) != 0 && each.node == node) found.emplace_back(each.start, each.end);
-  }
-  return found;
-}
-
-duration uncovered(duration from, duration to, std::vector<stretch> covers) {
-  std::ranges::sort(covers);
-  duration bare{};
-  for (const auto& [start, end] : covers) {
-    if (start >= to) break;
-    bare += std::max(start - from, duration::zero());
-    from = std::max(from, end);
-  }
-  return bare + std::max(to - from, duration::zero());
-}
-
-void judge::blame(std::string message, const selection& involved, std::string excuse) {
-  if (settled() || (found && !excuse.empty())) return;
-  finding made{.message = std::move(message), .excuse = std::move(excuse)};
-  for (const operation* each : involved) {
-    if (each != nullptr) made.operations.push_back(id_of(*run_, each));
-  }
-  found = std::move(made);
+bool is_direct(const history& run, const store_call& call) {
+  const operation* caller = operation_at(run, call.caller);
+  return caller != nullptr && is_any(*caller, act::drill, act::stamp);
 }
 
 }  // namespace fencepost::model::detail

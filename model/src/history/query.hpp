@@ -4,67 +4,55 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <fencepost/model/history.hpp>
+#include <fencepost/model/vocabulary.hpp>
 #include <string_view>
 #include <utility>
 
+#include "history/faults.hpp"
+#include "history/findings.hpp"
+
 namespace fencepost::model::detail {
 
-using selection = std::vector<const operation*>;
-
-selection select(const history& run, std::string_view action);
-
-inline operation_id id_of(const history& run, const operation* what) {
-  return static_cast<operation_id>(what - run.operations.data());
-}
+selection select(const history& run, action_name action);
 
 /// Null unless the id is in range.
 const operation* operation_at(const history& run, std::optional<operation_id> id);
 
-inline bool overlap(const operation& one, const operation& other) {
-  return one.start < other.end && other.start < one.end;
-}
+inline bool cut_short(const operation& what) { return what.end == never || is_any(what, res::cancelled, res::killed); }
 
-inline bool cut_short(const operation& what) {
-  return what.end == never || what.result == "cancelled" || what.result == "killed";
-}
+using store_calls = std::vector<const store_call*>;
 
-/// The first fault with any of `effects` that touches the stretch of time, on `node` if one is given.
-const disturbance* fault_in(const history& run, unsigned effects, duration from, duration to,
-                            std::string_view node = {});
-
-inline const disturbance* fault_before(const history& run, unsigned effects, duration time) {
-  return fault_in(run, effects, duration::zero(), time);
-}
-
-/// Such as `wipe of redis at 1.000 s`, or nothing for null.
-std::string excuse_of(const disturbance* fault);
-
-using stretch = std::pair<duration, duration>;
-
-/// When `node` was under a fault with any of `effects`.
-std::vector<stretch> stretches_of(const history& run, unsigned effects, std::string_view node);
-
-/// How much of the time from `from` to `to` lies in none of the stretches.
-duration uncovered(duration from, duration to, std::vector<stretch> covers);
-
-/// A length measured on a node's clock may be this far from the true one.
-constexpr duration drift_over(duration length) { return (length / 100) + std::chrono::microseconds{1}; }
-
-/// Keeps the first violation that has no excuse, or else the first of all.
-class judge {
+/// For each operation, its children and the store calls that it made.
+class descendants {
  public:
-  explicit judge(const history& run) : run_{&run} {}
+  explicit descendants(const history& run);
 
-  void blame(std::string message, const selection& involved, std::string excuse = {});
+  [[nodiscard]] const selection& children(const operation& parent) const { return children_[id_of(*run_, &parent)]; }
+  [[nodiscard]] const store_calls& calls(const operation& caller) const { return calls_[id_of(*run_, &caller)]; }
 
-  /// Whether nothing that follows could change the verdict.
-  [[nodiscard]] bool settled() const { return found && found->excuse.empty(); }
+  /// The first of this action, or null.
+  [[nodiscard]] const operation* child(const operation& parent, action_name action) const;
 
-  verdict found;
+  /// When whoever waited for the call was cancelled or killed, or `never`.
+  [[nodiscard]] duration abandoned_at(const store_call& call) const;
+
+  [[nodiscard]] bool any_call_failed(const operation& caller) const {
+    return std::ranges::any_of(calls(caller), &store_call::failed);
+  }
 
  private:
   const history* run_;
+  std::vector<selection> children_;
+  std::vector<store_calls> calls_;
 };
+
+/// Whether it came from a drill or a stamp, which call the store with no primitive between.
+bool is_direct(const history& run, const store_call& call);
+
+/// `first`, doubled `times` times, up to `most`.
+constexpr duration backed_off(duration first, duration most, std::size_t times) {
+  for (; times > 0 && first < most; --times) first *= 2;
+  return std::min(first, most);
+}
 
 }  // namespace fencepost::model::detail

@@ -5,18 +5,32 @@ namespace {
 
 void absorb(holding& held, const operation& next) {
   held.last_activity = std::max(held.last_activity, next.end.time);
-  if (next.action == "look" && next.span > duration::zero() && next.end.time + next.span > held.deadline) {
-    held.deadline = next.end.time + next.span;
+  if (const duration left = field::time_left(next);
+      is(next, act::look) && left > duration::zero() && next.end.time + left > held.deadline) {
+    held.deadline = next.end.time + left;
     held.last_look = &next;
-  } else if (next.action == "signal" && held.signal == nullptr) {
+  } else if (is(next, act::signal) && held.signal == nullptr) {
     held.signal = &next;
-  } else if (next.action == "work") {
+  } else if (is(next, act::work)) {
     held.work = &next;
-  } else if (next.action == "release") {
+  } else if (is(next, act::release)) {
     if (held.release == nullptr) held.release = &next;
-    if (held.confirmed == nullptr && next.result == "confirmed") held.confirmed = &next;
+    if (held.confirmed == nullptr && is(next, res::confirmed)) held.confirmed = &next;
     held.given_up = std::min(held.given_up, next.start.time);
   }
+}
+
+/// Whether a forced release was aimed at this grant, and could have landed by `to`. If the history has no store calls
+/// to say whom it hit, it may have hit whoever held the name meanwhile.
+bool forces_out(const history& run, const operation& forced, const operation& grant, duration to) {
+  if (forced.key != grant.key || forced.start.time > to) return false;
+  bool traced = false;
+  for (const store_call& each : run.store_calls) {
+    if (each.verb != store_verb::inspect || each.caller != id_of(run, &forced)) continue;
+    traced = true;
+    if (each.token == field::token(grant)) return true;
+  }
+  return !traced && (forced.how != outcome::ok || forced.end.time >= grant.start.time);
 }
 
 }  // namespace
@@ -24,9 +38,9 @@ void absorb(holding& held, const operation& next) {
 std::map<std::string_view, std::vector<holding>> holdings_of(const history& run) {
   std::map<const operation*, holding> by_call;
   for (const operation& each : run.operations) {
-    if (each.action == "acquire") {
+    if (is(each, act::acquire)) {
       holding& held = by_call[&each] = {&each, &each};
-      held.deadline = each.end.time + each.span;
+      held.deadline = each.end.time + field::time_left(each);
       held.last_activity = each.end.time;
       for (const auto& [start, end] : stretches_of(run, effect::kills, each.node)) {
         if (start >= each.end.time) held.given_up = std::min(held.given_up, start);
@@ -42,12 +56,9 @@ std::map<std::string_view, std::vector<holding>> holdings_of(const history& run)
   return by_key;
 }
 
-std::string revocation_in(const history& run, const selection& forced, std::string_view key, duration from, duration to,
-                          unsigned effects) {
-  for (const operation* each : forced) {
-    const bool may_land_late =
-        each->how != outcome::ok || fault_in(run, effect::any, each->start.time, each->end.time) != nullptr;
-    if (each->key == key && each->start.time <= to && (each->end.time >= from || may_land_late)) {
+std::string revocation_in(const history& run, const operation& grant, duration from, duration to, unsigned effects) {
+  for (const operation* each : select(run, act::force_release)) {
+    if (forces_out(run, *each, grant, to)) {
       return fmt::format("{} forced a release at {}", each->node, seconds(each->start.time));
     }
   }

@@ -19,7 +19,7 @@ struct holding {
   duration given_up = never.time;  ///< When it released or was killed.
   duration last_activity{};
 
-  [[nodiscard]] bool granted() const { return acquire->result == "acquired"; }
+  [[nodiscard]] bool granted() const { return is(*acquire, res::acquired); }
 
   [[nodiscard]] duration valid_until() const {
     return std::min({deadline, given_up, signal != nullptr ? signal->start.time : never.time});
@@ -29,8 +29,7 @@ struct holding {
 /// For each name, in the order in which the calls returned.
 std::map<std::string_view, std::vector<holding>> holdings_of(const history& run);
 
-/// Why the store might have stopped honouring a lease on `key` in this stretch, or nothing.
-std::string revocation_in(const history& run, const selection& forced, std::string_view key, duration from, duration to,
-                          unsigned effects);
+/// Why the store might have stopped honouring this grant in this stretch, or nothing.
+std::string revocation_in(const history& run, const operation& grant, duration from, duration to, unsigned effects);
 
 }  // namespace fencepost::model::detail

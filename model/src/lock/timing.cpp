@@ -3,69 +3,101 @@
 #include "lock/holding.hpp"
 
 namespace fencepost::model {
+namespace {
+
+/// A holder that is frozen just after a renewal has more time than anyone saw it being promised.
+duration latest_deadline(const history& run, const lock_terms& terms, const detail::holding& held, duration by) {
+  duration deadline = held.deadline;
+  std::string_view owner;
+  for (const store_call& each : run.store_calls) {
+    if (each.reply != store_reply::yes || each.end.time > by || each.node != held.acquire->node) continue;
+    if (each.verb == store_verb::acquire && each.token == field::token(*held.acquire) && each.end < held.acquire->end &&
+        held.acquire->start < each.start && each.key.ends_with(held.acquire->key)) {
+      owner = each.owner;
+    }
+    if (each.verb == store_verb::renew && each.owner == owner && each.end.time <= deadline) {
+      deadline = std::max(deadline, each.start.time + terms.lease - (terms.lease / 100));
+    }
+  }
+  return deadline;
+}
+
+}  // namespace
 
 verdict stops_in_time(const history& run, const lock_terms& terms) {
-  detail::judge court{run};
+  detail::findings found{run};
   for (const auto& [key, all] : detail::holdings_of(run)) {
     for (const detail::holding& held : all) {
       if (!held.granted()) continue;
+      found.next();
       const std::string& node = held.acquire->node;
-      if (held.work != nullptr && held.signal != nullptr && held.signal->result == "released" &&
+      if (held.work != nullptr && held.signal != nullptr && is(*held.signal, res::released) &&
           held.signal->start < held.work->end) {
-        court.blame(fmt::format("{} released {} while its work was still running", node, model::quoted(key)),
+        found.blame(fmt::format("{} released {} while its work was still running", node, model::quoted(key)),
                     {held.work, held.signal});
       }
       const duration noticed = std::min({held.signal != nullptr ? held.signal->start.time : never.time, held.given_up,
                                          run.operations.back().start.time});
+      if (noticed <= held.deadline) continue;
+      const duration deadline = latest_deadline(run, terms, held, noticed);
       const bool suspended =
           detail::fault_in(run, effect::stops_timers, held.acquire->start.time, noticed, node) != nullptr;
-      const duration late = detail::uncovered(held.deadline, noticed, detail::stretches_of(run, effect::freezes, node));
+      const duration late = detail::node_time{run, node}.awake(deadline, noticed);
       if (late > (2 * detail::drift_over(terms.lease)) + (suspended ? terms.look_every : duration{})) {
-        court.blame(fmt::format("{}'s lease on {} ran out at {}, and it had not been told by {}", node,
-                                model::quoted(key), seconds(held.deadline), seconds(noticed)),
+        found.blame(fmt::format("{}'s lease on {} ran out at {}, and it had not been told by {}", node,
+                                model::quoted(key), seconds(deadline), seconds(noticed)),
                     {held.acquire, held.last_look, held.signal});
       }
     }
   }
-  return court.found;
+  return found.result();
 }
 
 namespace {
 
-/// The most time that faults could have taken from the renewals before `lost`.
-duration time_taken(const history& run, const lock_terms& terms, const detail::holding& held, duration lost) {
+/// The fault with which those on the holder's path could have taken `margin` from the renewals before `lost`.
+const disturbance* took_the_margin(const history& run, const lock_terms& terms, const detail::holding& held,
+                                   duration lost, duration margin) {
+  const std::string& node = held.acquire->node;
   const duration from = std::min(lost, held.deadline) - terms.lease - terms.setback;
   // An older fault can leave a dead connection behind, which costs one setback at its next use.
-  duration taken = detail::fault_before(run, effect::any, from) != nullptr ? terms.setback : duration{};
+  const disturbance* lingering = detail::upset(run, node, from, from);
+  duration taken = lingering != nullptr && lingering->end < from ? terms.setback : duration{};
+  if (taken >= margin) return lingering;
   for (const disturbance& each : run.faults) {
-    const bool elsewhere = (each.effects & effect::freezes) != 0 && each.node != held.acquire->node;
-    if (elsewhere || each.end < from || each.start > lost) continue;
+    if (each.end < from || each.start > lost || !detail::on_path(run, each, node)) continue;
     taken += terms.setback;
     if ((each.effects & effect::hinders) != 0) taken += each.end - each.start;
+    if (taken >= margin) return &each;
   }
-  return taken;
+  return nullptr;
 }
 
 }  // namespace
 
 verdict keeps_lease(const history& run, const lock_terms& terms) {
-  if (terms.renew_every == duration::zero()) return std::nullopt;
+  detail::findings found{run};
+  if (terms.renew_every == duration::zero()) return found.result();
   const duration margin = terms.lease - terms.renew_every - (3 * detail::drift_over(terms.lease));
-  const detail::selection forced = detail::select(run, "force-release");
-  detail::judge court{run};
+  const auto is_renewal = [](const store_call& each) {
+    return each.verb == store_verb::renew && each.background && each.reply == store_reply::yes;
+  };
+  found.next(static_cast<std::uint64_t>(std::ranges::count_if(run.store_calls, is_renewal)));
   for (const auto& [key, all] : detail::holdings_of(run)) {
     for (const detail::holding& held : all) {
-      if (!held.granted() || held.signal == nullptr || held.signal->result == "released") continue;
+      if (!held.granted()) continue;
+      found.next();
+      if (held.signal == nullptr || is(*held.signal, res::released)) continue;
       const duration lost = held.signal->start.time;
-      if (time_taken(run, terms, held, lost) >= margin) continue;
-      court.blame(fmt::format("{} lost {} at {}, though the faults had left it time to renew", held.acquire->node,
-                              model::quoted(key), seconds(lost)),
-                  {held.acquire, held.signal},
-                  detail::revocation_in(run, forced, key, held.acquire->start.time, lost,
-                                        effect::loses_data | effect::moves_store_clock));
+      std::string excuse = detail::revocation_in(run, *held.acquire, held.acquire->start.time, lost,
+                                                 effect::loses_data | effect::moves_store_clock);
+      if (excuse.empty()) excuse = detail::excuse_of(took_the_margin(run, terms, held, lost, margin));
+      found.blame(fmt::format("{} lost {} at {}{}", held.acquire->node, model::quoted(key), seconds(lost),
+                              excuse.empty() ? ", though the faults had left it time to renew" : ""),
+                  {held.acquire, held.signal}, excuse);
     }
   }
-  return court.found;
+  return found.result();
 }
 
 }  // namespace fencepost::model

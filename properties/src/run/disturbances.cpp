@@ -9,19 +9,22 @@ using model::effect;
 
 unsigned effects_of(const sim::fault& fault, const stage_state& state) {
   using enum sim::fault_kind;
-  const bool on_store = fault.node == state.store_node;
+  const bool on_store = fault.node == state.result.history.store.node;
   const bool on_client = std::ranges::count(state.script.clients, fault.node, &client::name) != 0;
   switch (fault.kind) {
+    case split: return 0;
     case reset:
-    case split:
+    case late_request: return effect::one_message;
     case lost_request:
-    case lost_reply:
-    case late_request:
-    case lose_scripts: return effect::one_message;
+    case lost_reply: return effect::one_message | effect::leaves_dead_link;
+    case black_hole: return effect::hinders | effect::leaves_dead_link;
+    case lose_scripts: return effect::loses_scripts;
     case kill:
-    case power_off:
-      return effect::kills | (on_client ? 0 : effect::hinders) |
-             (on_store && !state.durable_store ? effect::empties : 0);
+    case power_off: {
+      const unsigned as_server = effect::hinders | (on_store ? effect::loses_scripts : 0) |
+                                 (fault.kind == power_off ? effect::leaves_dead_link : 0);
+      return effect::kills | (on_client ? 0 : as_server) | (on_store && !state.durable_store ? effect::empties : 0);
+    }
     case pause: return effect::hinders | effect::freezes;
     case hanging_outage: return effect::hinders | (on_client ? effect::freezes : 0);
     case suspend:
@@ -31,9 +34,9 @@ unsigned effects_of(const sim::fault& fault, const stage_state& state) {
     case clock_step: return on_store ? effect::moves_store_clock : 0;
     case clock_rate: return on_store ? effect::skews_store_clock : 0;
     case cancel: return 0;
-    case wipe: return effect::kills | effect::hinders | effect::empties;
+    case wipe: return effect::kills | effect::hinders | effect::empties | effect::loses_scripts;
     case evict: return effect::erases;
-    case failover: return effect::rolls_back;
+    case failover: return effect::rolls_back | effect::leaves_dead_link | effect::loses_scripts;
     case corrupt: return effect::damages;
     default: return effect::hinders;
   }

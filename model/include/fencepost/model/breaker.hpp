@@ -1,13 +1,13 @@
-/// The checker for a breaker around retries. In each of these actions `span` is the node's own monotonic clock.
+/// The checker for a breaker around retries. It reads these actions, each with the `steady_time` of its node:
 ///
-/// | action | result | value | parent |
+/// | action | result | fields | parent |
 /// |---|---|---|---|
 /// | `new-breaker`, `isolate`, `reset` | | | |
-/// | `admit` | `admitted`, `refused` | nanoseconds until the next try | |
+/// | `admit` | `admitted`, `refused` | `nanoseconds_to_wait` | |
 /// | `report` | `success`, `failure`, `neutral` | | the `admit` |
 /// | `state` | `closed`, `open`, `half-open`, `isolated` | | |
 /// | `transition` | the same | | |
-/// | `attempt` | | | the `admit` |
+/// | `attempt` | `fatal` if its exception is not to be retried | | the `admit` |
 #pragma once
 
 #include <fencepost/model/history.hpp>
@@ -26,9 +26,14 @@ struct breaker_terms {
   std::size_t retries = 0;
   duration first_delay{};
   duration max_delay{};
+
+  /// With no `timeout`, how and when each attempt ended is not judged.
+  duration attempt_timeout{};
+  duration timeout{};
 };
 
-/// Every admission, transition and wait between attempts matches a reference model.
+/// Every admission, transition and wait between attempts, and the end of each sequence of them, matches a reference
+/// model.
 [[nodiscard]] verdict breaker_model(const history& run, const breaker_terms& terms);
 
 }  // namespace fencepost::model

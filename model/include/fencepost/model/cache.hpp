@@ -1,19 +1,21 @@
-/// Checkers for caches. Each value is named by the id of the `load` or `set` that made it. Tags are bits.
+/// Checkers for caches. Each value is named by the id of the `load` or `set` that made it.
 ///
-/// | action | result | value | parent |
+/// | action | result | fields | parent |
 /// |---|---|---|---|
-/// | `get`, `peek` | a cache status, then ` bypassed` if it was; `load-failed`; `threw` | the value's name | |
-/// | `load` | ok if it gave a value; `cancelled` | tags | the `get` |
-/// | `set` | ok if acknowledged | tags | |
-/// | `invalidate` | ok if acknowledged | the tags that it needs; an empty key matches all | |
+/// | `get`, `peek` | a cache status, then ` bypassed` if it was; `load-failed`; `threw` | `source` | |
+/// | `load` | ok if it gave a value; `cancelled` | `tags` | the `get` |
+/// | `set` | ok if acknowledged | `tags` | |
+/// | `invalidate` | ok if acknowledged | the `tags` that it needs; an empty key matches all | |
+/// | `health` | ok if healthy | | |
+/// | `statistic` | | `count`, of the `counter` in its key | |
+///
+/// A key that begins with `scope:` is private to a scope, so the empty key does not match it.
 #pragma once
 
-#include <fencepost/model/history.hpp>
+#include <fencepost/model/store.hpp>
 
 namespace fencepost::model {
 
-///
-/// A key that begins with `scope:` is private to a scope, so the empty key does not match it.
 struct cache_terms {
   duration store_budget{};
   bool fails_open = true;
@@ -27,12 +29,26 @@ struct cache_terms {
 
   /// Whether the store is so small that it evicts.
   bool evicts = false;
+
+  /// Whether the cache is the library's, so that its store calls, events and statistics are in the history.
+  /// The fields below, and the checkers that say so, are only for that.
+  bool traced = false;
+
+  std::string name{};
+  duration time_to_idle{};  ///< Zero unless entries have one.
+  bool waits_for_load = true;
+  std::size_t max_queued_loads = 1000;
+  duration queue_timeout{};
+  std::size_t max_pending_invalidations = 10'000;
+  std::size_t consecutive_failures = 5;
+  retry_terms retry{};
 };
 
 /// No read fails because of the store, and no call waits for it beyond its budget, time frozen aside.
 [[nodiscard]] verdict fail_open(const history& run, const cache_terms& terms);
 
-/// A read returns nothing older than an acknowledged write or invalidation before it, nor past its lifetime.
+/// A read returns nothing older than an acknowledged write or invalidation before it, nor past its lifetime. A traced
+/// cache does not return what its own unacknowledged writes have outdated either.
 /// Assumes that the store does not roll back.
 [[nodiscard]] verdict freshness(const history& run, const cache_terms& terms);
 
@@ -41,5 +57,23 @@ struct cache_terms {
 
 /// A value belongs to its key, and a load's failure or timeout is reported only if there was one.
 [[nodiscard]] verdict truthful_reads(const history& run);
+
+/// Traced: a loaded value is written back, and a stored one is found until its lifetime ends or something removes it.
+/// Assumes that the store keeps its data and its clock.
+[[nodiscard]] verdict keeps_entries(const history& run, const cache_terms& terms);
+
+/// Traced: each status follows from the store's answers and the options. A read bypasses the store, and a write goes
+/// unacknowledged, only for a cause, and such a write is made up for.
+[[nodiscard]] verdict truthful_statuses(const history& run, const cache_terms& terms);
+
+/// Traced: loads start in order of arrival and as soon as there is room, the queue keeps to its length and its time,
+/// and `overloaded` means that one of those was reached.
+[[nodiscard]] verdict load_queue(const history& run, const cache_terms& terms);
+
+/// Traced: the observer hears of each run of store failures, its end, and what the breaker does about it.
+[[nodiscard]] verdict cache_events(const history& run, const cache_terms& terms);
+
+/// Traced: the statistics count what happened.
+[[nodiscard]] verdict cache_statistics(const history& run, const cache_terms& terms);
 
 }  // namespace fencepost::model

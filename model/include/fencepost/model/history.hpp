@@ -16,6 +16,7 @@ using duration = std::chrono::nanoseconds;
 struct moment {
   duration time{};
   std::uint64_t order = 0;
+  duration own{};  ///< What the recording node's boot clock read, which is the clock of its leases.
   friend auto operator<=>(const moment&, const moment&) = default;
 };
 
@@ -30,8 +31,8 @@ enum class outcome : std::uint8_t {
 /// An operation's place in its history.
 using operation_id = std::size_t;
 
-/// A call, or an observation that starts and ends at once. Each checker's header says which actions it reads, and what
-/// `result`, `value` and `span` mean in them. A call that was cut short has the result `cancelled` or `killed`.
+/// A call, or an observation that starts and ends at once. vocabulary.hpp names the actions that our checkers read, and
+/// what `value` and `span` mean in them. A call that was cut short has the result `cancelled` or `killed`.
 struct operation {
   std::string node{};
   std::string action{};
@@ -43,6 +44,79 @@ struct operation {
   std::int64_t value = 0;
   duration span{};
   std::optional<operation_id> parent{};
+  duration wait{};   ///< How long it was asked to wait for a lock.
+  duration limit{};  ///< Its deadline, not counting the time of the work that it was given. Zero for none.
+};
+
+enum class store_verb : std::uint8_t {
+  acquire,
+  renew,
+  release,
+  inspect,
+  throttle,
+  wake,  ///< From the store to a waiter.
+  peek,
+  claim,
+  reset,
+  write,
+  erase,
+};
+
+enum class store_reply : std::uint8_t {
+  none,  ///< The caller was cancelled or killed first.
+  yes,   ///< Granted, renewed, released, held, written, erased, or found with a value.
+  no,
+  not_applied,
+  unknown,
+  refused,
+};
+
+/// One call that a primitive made on its `lock_store` or `record_store`.
+///
+/// With these, what a primitive says is judged against what its store told it, which needs no excuse for any fault.
+struct store_call {
+  [[nodiscard]] bool answered() const { return reply == store_reply::yes || reply == store_reply::no; }
+  [[nodiscard]] bool failed() const { return reply != store_reply::none && !answered(); }
+
+  std::string node{};
+  store_verb verb{};
+  std::string key{};  ///< Of a read of several records, the first.
+  std::string owner{};
+  moment start{};
+  moment end = never;
+  store_reply reply = store_reply::none;
+
+  std::optional<operation_id> caller{};
+  bool background = false;  ///< The caller, if there is one, does not wait for it.
+
+  duration deadline{};  ///< On the node's steady clock. Attempts at one request share it.
+  duration allowed{};   ///< From the start to the deadline.
+
+  duration length{};  ///< The lease, period or lifetime that was asked for.
+  std::size_t keys = 1;
+  bool waits = false;
+  bool watched = false;  ///< The store can wake this owner.
+  std::uint64_t place = 0;
+
+  std::uint64_t place_given = 0;
+  std::int64_t token = 0;  ///< For a read, a hash of the revisions that it saw. For a cache's write, its source.
+  duration retry_after{};  ///< Also what a wake-up says.
+};
+
+/// What the checkers need to know of the store, to tell which faults could have reached a call.
+struct store_facts {
+  std::string node{};  ///< If empty, any node but the caller's may be the store.
+  duration command_timeout{};
+
+  // With no fault, at worst.
+  duration call_time{};
+  duration connect_time{};
+
+  /// How long after its end a lease may still count at the store.
+  duration clock_margin{};
+
+  /// Whether a call reads and then writes, so that calls which overlap may have to start again.
+  bool optimistic = false;
 };
 
 /// What a fault means to a checker, as bits.
@@ -58,6 +132,8 @@ struct effect {
   static constexpr unsigned damages = 1U << 8U;     ///< Stored bytes change.
   static constexpr unsigned moves_store_clock = 1U << 9U;
   static constexpr unsigned skews_store_clock = 1U << 10U;  ///< Its rate is off, within the stated bound.
+  static constexpr unsigned leaves_dead_link = 1U << 11U;   ///< A connection stays useless until it is next tried.
+  static constexpr unsigned loses_scripts = 1U << 12U;
 
   static constexpr unsigned loses_data = erases | empties | rolls_back;
   static constexpr unsigned any = ~0U;
@@ -77,6 +153,8 @@ struct disturbance {
 struct history {
   std::vector<operation> operations{};  ///< In the order in which they were recorded.
   std::vector<disturbance> faults{};
+  std::vector<store_call> store_calls{};  ///< In the order of their starts.
+  store_facts store{};
 };
 
 /// A property that did not hold.
@@ -88,8 +166,27 @@ struct finding {
   std::string excuse{};
 };
 
+/// How much a property saw. Each operation that it looked at counts as one or the other.
+struct check_counts {
+  std::uint64_t judged = 0;
+  std::uint64_t excused = 0;  ///< It would have been a violation, but for a fault that could have caused it.
+
+  check_counts& operator+=(const check_counts& more) {
+    judged += more.judged;
+    excused += more.excused;
+    return *this;
+  }
+  friend bool operator==(const check_counts&, const check_counts&) = default;
+};
+
 /// Nothing if the property held. A finding has an excuse only if every violation has one.
-using verdict = std::optional<finding>;
+struct verdict : std::optional<finding> {
+  using optional::optional;
+  verdict(std::optional<finding> found) : optional{std::move(found)} {}
+
+  /// A checker that leaves this empty is taken to have judged the whole history.
+  std::optional<check_counts> counts{};
+};
 
 /// Such as `3.204 s`.
 [[nodiscard]] std::string seconds(duration time);
@@ -99,5 +196,8 @@ using verdict = std::optional<finding>;
 
 /// Such as `acquire "orders": acquired, token 7, 2.970 s left`.
 [[nodiscard]] std::string describe(const operation& what);
+
+/// Such as `a's renew of "lock:default:orders" at 1.000 s (no answer)`.
+[[nodiscard]] std::string describe(const store_call& what);
 
 }  // namespace fencepost::model
