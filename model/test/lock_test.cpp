@@ -89,8 +89,12 @@ TEST_CASE("keeps-lease rejects a loss in a short outage") {
   run.then(run.grant("a", 1s, 1), 4s, "signal", "expired");
   run.fault(effect::hinders, "redis", 2s, 2500ms);
   CHECK_THAT(said(keeps_lease(run, three_seconds)), broken("time to renew"));
+  run.fault(effect::hinders, "b", 2500ms, 4s);
+  run.store.node = "redis";
+  CHECK_THAT(said(keeps_lease(run, three_seconds)), broken("time to renew"));
   run.fault(effect::hinders, "redis", 2500ms, 4s);
-  CHECK(said(keeps_lease(run, three_seconds)) == "held");
+  CHECK_THAT(said(keeps_lease(run, three_seconds)), has_text("excused"));
+  CHECK(keeps_lease(run, three_seconds).counts == check_counts{.judged = 0, .excused = 1});
 }
 
 TEST_CASE("truthful rejects each kind of lie about a lock") {
