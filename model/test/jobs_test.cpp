@@ -42,3 +42,83 @@ TEST_CASE("run-once rejects a needless run and a skip with nothing behind it") {
   }
   CHECK_THAT(said(run_once(run, 1min)), broken(complaint));
 }
+
+namespace {
+
+constexpr lease_terms job_lease{.lease = 3s, .timeout = 1s};
+
+struct job_story : story {
+  void ask(duration at, operation_id caller, store_verb verb, store_reply reply) {
+    const bool of_a_lock = verb == store_verb::acquire || verb == store_verb::release;
+    call(at, at + 2ms,
+         {.verb = verb,
+          .key = "job:default:acme:t",
+          .owner = of_a_lock ? std::to_string(caller) : "",
+          .reply = reply,
+          .caller = caller,
+          .length = 1min,
+          .token = 1});
+  }
+};
+
+}  // namespace
+
+TEST_CASE("truthful rejects a task's status that is not what became of its lock and its work") {
+  job_story run;
+  const auto task = run.add(0s, 1s, {.node = "a", .action = "task", .key = "t", .result = "succeeded"});
+  run.ask(0s, task, store_verb::acquire, store_reply::yes);
+  const auto work = run.add(10ms, 500ms, {.node = "a", .action = "task-work", .key = "t", .value = 1, .parent = task});
+  run.ask(500ms, task, store_verb::claim, store_reply::yes);
+  CHECK(said(truthful_tasks(run, job_lease, 10)) == "held");
+  CHECK(said(task_events(run)) == "held");
+  std::string lie;
+  SECTION("skipped") { std::tie(run.operations[task].result, lie) = std::pair{"skipped", "its last request was"}; }
+  SECTION("stopped") { std::tie(run.operations[task].result, lie) = std::pair{"stopped", "had not lost its lease"}; }
+  SECTION("a success that threw, and was told to nobody") {
+    std::tie(run.operations[work].how, run.operations[work].result) = std::pair{outcome::failed, "threw"};
+    run.lasts(2s);
+    CHECK_THAT(said(task_events(run)), broken("counted 0 for task-failed"));
+    lie = "had not been done";
+  }
+  SECTION("a state that has lost the run") {
+    run.add(2s, {.node = "a", .action = "task-state", .key = "t", .result = "idle"});
+    lie = "missing from it";
+  }
+  SECTION("a run while disabled") {
+    run.add(-1s, {.node = "b", .action = "disable", .key = "t"});
+    lie = "the task was disabled";
+  }
+  CHECK_THAT(said(truthful_tasks(run, job_lease, 10)), broken(lie));
+}
+
+TEST_CASE("the gate's checkers reject a fallback that is needless, another, untold or costly") {
+  gate_terms terms{.lock = job_lease, .marker_lifetime = 1min, .fallback = gate_terms::fallback_choice::skip};
+  job_story run;
+  const auto gate = run.add(0s, 1s, {.node = "a", .action = "gate", .result = "gave-up", .value = 1});
+  run.ask(0s, gate, store_verb::peek, store_reply::no);
+  CHECK_THAT(said(truthful_gates(run, terms)), broken("no cause to fall back"));
+  run.ask(10ms, gate, store_verb::acquire, store_reply::no);
+  run.ask(20ms, gate, store_verb::peek, store_reply::no);
+  CHECK(said(truthful_gates(run, terms)) + said(gate_cost(run, terms)) == "heldheld");
+
+  CHECK_THAT(said(gate_events(run, terms, "g")), broken("counted 0 for gate-unguarded"));
+  run.event(1s, "gate-unguarded", "g");
+  CHECK(said(gate_events(run, terms, "g")) == "held");
+
+  terms.fallback = gate_terms::fallback_choice::fail;
+  CHECK_THAT(said(truthful_gates(run, terms)), broken("its fallback is another"));
+  run.ask(30ms, gate, store_verb::peek, store_reply::no);
+  CHECK_THAT(said(gate_cost(run, terms)), broken("3 reads"));
+}
+
+TEST_CASE("truthful rejects a tear-down with no clear before it or after it") {
+  const gate_terms terms{.lock = job_lease, .marker_lifetime = 1min};
+  job_story run;
+  const auto destroy = run.add(0s, 1s, {.node = "a", .action = "destroy", .result = "done"});
+  run.add(100ms, 500ms, {.node = "a", .action = "tear-down", .parent = destroy});
+  CHECK_THAT(said(truthful_gates(run, terms)), broken("had not been cleared"));
+  run.ask(0s, destroy, store_verb::write, store_reply::yes);
+  CHECK_THAT(said(truthful_gates(run, terms)), broken("had not been cleared after the work"));
+  run.ask(501ms, destroy, store_verb::write, store_reply::yes);
+  CHECK(said(truthful_gates(run, terms)) == "held");
+}
