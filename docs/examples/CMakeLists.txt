@@ -18,7 +18,7 @@ endfunction()
 
 example(lock fencepost "shipping under token [0-9]+" memory://)
 example(service fencepost "loaded 1 time, and sold 3 of 3" memory://)
-example(beast_service properties "FAILED charged-once in checkout.*all properties held")
+example(beast_service properties "FAILED charged-once in checkout.*all properties held.*only the careful service passed")
 example(home_made_lock properties "FAILED one-at-a-time in home-made.*replay: " check --seed 1 --runs 300)
 example(adapted_lock properties "FAILED fencing-monotonic in lock" check lock --seed 1 --runs 30 --shrink-limit 2s)
 example(world sim "woke at 5 s")

@@ -82,9 +82,14 @@ fp::workload checkout(bool remembers_orders) {
           .set_up = set_up};
 }
 
+bool passes(const fp::workload& tested) {
+  const fp::campaign_report report = fp::check({.workloads = {tested}}, {.seed = 1, .runs = 200});
+  std::cout << to_string(report);
+  return report.ok();
+}
+
 int main() {
-  // In Catch2 or GoogleTest, require that `failures` and `unreached()` are empty.
-  for (const bool remembers_orders : {false, true}) {
-    std::cout << to_string(fp::check({.workloads = {checkout(remembers_orders)}}, {.seed = 1, .runs = 200}));
-  }
+  const bool forgetful = passes(checkout(false));
+  const bool careful = passes(checkout(true));
+  std::cout << (careful && !forgetful ? "only the careful service passed\n" : "that was not expected\n");
 }

@@ -140,6 +140,9 @@ std::vector<std::string> campaign_report::unreached() const {
   for (const auto& [name, count] : probes) {
     if (count == 0) names.push_back(name);
   }
+  for (const auto& [name, counts] : checks) {
+    if (counts.judged == 0 && !name.ends_with("/no-leaks")) names.push_back(name);
+  }
   return names;
 }
 

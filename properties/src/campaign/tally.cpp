@@ -32,7 +32,8 @@ std::vector<tally::section> tally::lay_out(const std::vector<const workload*>& k
     std::vector<std::string> names = properties_of(*kind);
     const std::size_t count = names.size();
     const std::size_t excused = next + kind->probes.size();
-    all.push_back({kind, std::move(names), next, excused, excused + count, excused + (2 * count)});
+    all.push_back(
+        {kind, std::move(names), next, excused, excused + count, excused + (2 * count), excused + (4 * count)});
     next = all.back().end;
   }
   return all;
@@ -58,6 +59,12 @@ void tally::add(std::size_t kind, std::uint64_t run, const outcome& result) cons
   for (const auto& [probe, count] : result.probes)
     counters_[own.probes_at + place_in(own.kind->probes, probe)] += count;
   for (const violation& each : result.excused) ++counters_[own.excused_at + place_in(own.properties, each.property)];
+  for (std::size_t index = 0; index < own.properties.size(); ++index) {
+    const auto counts = result.checks.find(own.properties[index]);
+    if (counts == result.checks.end()) continue;
+    counters_[own.checks_at + (2 * index)] += counts->second.judged;
+    counters_[own.checks_at + (2 * index) + 1] += counts->second.excused;
+  }
   for (const violation& each : result.violations) {
     lower(own.failures_at + place_in(own.properties, each.property), run);
     lower(lowest_failure, run);
@@ -90,6 +97,8 @@ void tally::fill(campaign_report& report) const {
     for (std::size_t index = 0; index < each.properties.size(); ++index) {
       const std::string& property = each.properties[index];
       if (const std::uint64_t count = counters_[each.excused_at + index]) report.excused[prefix + property] = count;
+      report.checks[prefix + property] = {counters_[each.checks_at + (2 * index)],
+                                          counters_[each.checks_at + (2 * index) + 1]};
       const std::uint64_t run = lowest(each.failures_at + index);
       if (run != none) report.failures.push_back({.workload = each.kind->name, .property = property, .run = run});
     }

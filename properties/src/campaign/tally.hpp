@@ -30,6 +30,7 @@ class tally {
     std::size_t probes_at;
     std::size_t excused_at;
     std::size_t failures_at;
+    std::size_t checks_at;  ///< Two for each property: judged and excused.
     std::size_t end;
   };
 

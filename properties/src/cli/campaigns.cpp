@@ -81,7 +81,7 @@ exit_code check_command(const invocation& asked) {
   campaign_report report = check(*asked.known, options);
   if (on_terminal) fmt::print(stderr, "\r\033[K");
   if (asked.require_probes && report.no_verdict.empty() && !report.unreached().empty()) {
-    report.no_verdict = "a probe was never reached";
+    report.no_verdict = "a probe was never reached, or a property judged nothing";
   }
   return conclude(asked, report);
 }

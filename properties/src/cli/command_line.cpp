@@ -124,7 +124,8 @@ void declare_check(const command_flags& flags, invocation& asked) {
   flags.out("Where to save failing scenarios [failures]");
   flags.json();
   flags.value("--junit", "FILE", "Write a JUnit report", asked.junit, std::identity{});
-  flags.app->add_flag("--require-probes", asked.require_probes, "Exit 3 unless every probe is reached");
+  flags.app->add_flag("--require-probes", asked.require_probes,
+                      "Exit 3 unless every probe is reached and every property judges something");
   flags.app->add_flag("--stop-at-failure", asked.campaign.stop_at_failure, "With --runs, end at the first failure");
   flags.app->add_flag("--fresh-process", asked.campaign.fresh_process, "Give each run a process of its own");
   flags.run_limit();

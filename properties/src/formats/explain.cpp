@@ -1,11 +1,14 @@
 #include "formats/explain.hpp"
 
+#include <fencepost/model/vocabulary.hpp>
 #include <set>
 
 #include "scenario/text.hpp"
 
 namespace fencepost::properties::internal {
 namespace {
+
+namespace act = model::act;
 
 constexpr std::size_t most_story_lines = 40;
 
@@ -20,7 +23,7 @@ story_line line_for(const model::operation& what, model::operation_id id, bool i
   const bool ended = what.end != model::never;
   story_line line{ended ? what.end : what.start, what.node, describe(what), involved};
   // Reads name the value that they got by the operation that made it.
-  if (what.action == "load" || what.action == "set" || what.action == "fetch") line.text += fmt::format(" (#{})", id);
+  if (is_any(what, act::load, act::set, act::fetch)) line.text += fmt::format(" (#{})", id);
   if (ended && what.end.time - what.start.time >= std::chrono::milliseconds{50}) {
     line.text += ", begun at " + model::seconds(what.start.time);
   }
@@ -34,8 +37,8 @@ std::vector<story_line> story_of(const scenario& script, const outcome& result, 
   model::moment last = involved.empty() ? model::never : model::moment{};
   for (model::operation_id id = 0; id < operations.size(); ++id) {
     const model::operation& each = operations[id];
-    const bool routine = each.action == "look" || each.action == "audit" || each.action == "recover" ||
-                         (each.action == "signal" && each.result == "released");
+    const bool routine = is_bookkeeping(each) || is_any(each, act::recover, act::with_lock, act::task_result) ||
+                         (is(each, act::signal) && is(each, model::res::released));
     if (routine && !involved.contains(id)) continue;
     lines.push_back(line_for(each, id, involved.contains(id)));
     if (involved.contains(id)) last = std::max(last, lines.back().when);
@@ -52,6 +55,10 @@ std::vector<story_line> story_of(const scenario& script, const outcome& result, 
 }
 
 }  // namespace
+
+bool is_bookkeeping(const model::operation& what) {
+  return is_any(what, act::look, act::status, act::audit, act::usage, act::statistic, act::open_store);
+}
 
 std::string describe(const sim::fault& fault) {
   std::string text = fmt::format("{} of {}", name_of(fault.kind), fault.node);

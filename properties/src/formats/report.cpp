@@ -19,7 +19,8 @@ std::map<std::string, std::uint64_t> counts_from(const json_field& field) {
 }
 
 /// `name count` pairs, wrapped under a label.
-std::string paragraph_of(std::string_view label, const std::map<std::string, std::uint64_t>& counts) {
+template <class Count>
+std::string paragraph_of(std::string_view label, const std::map<std::string, Count>& counts) {
   std::string text = fmt::format("{}:", label);
   std::size_t line_start = 0;
   for (const auto& [name, count] : counts) {
@@ -29,6 +30,15 @@ std::string paragraph_of(std::string_view label, const std::map<std::string, std
   }
   text.back() = '\n';
   return counts.empty() ? std::string{} : text;
+}
+
+std::map<std::string, std::string> checks_as_text(const campaign_report& report) {
+  std::map<std::string, std::string> texts;
+  for (const auto& [name, counts] : report.checks) {
+    texts[name] =
+        counts.excused == 0 ? std::to_string(counts.judged) : fmt::format("{} (+{})", counts.judged, counts.excused);
+  }
+  return texts;
 }
 
 void add_shard(campaign_report& whole, const campaign_report& part) {
@@ -41,6 +51,7 @@ void add_shard(campaign_report& whole, const campaign_report& part) {
   for (const auto counts : {&campaign_report::faults, &campaign_report::probes, &campaign_report::excused}) {
     for (const auto& [name, count] : part.*counts) (whole.*counts)[name] += count;
   }
+  for (const auto& [name, counts] : part.checks) whole.checks[name] += counts;
   for (const failure& each : part.failures) {
     const auto same = std::ranges::find_if(whole.failures, [&](const failure& other) {
       return other.workload == each.workload && other.property == each.property;
@@ -68,6 +79,9 @@ std::string internal::report_to_json(const campaign_report& report) {
                         {"faults", each.faults},
                         {"explanation", each.explanation}});
   }
+  json checks = json::object();
+  for (const auto& [name, counts] : report.checks)
+    checks[name] = {{"judged", counts.judged}, {"excused", counts.excused}};
   return print_json({{"format", report_format},
                      {"version", report_version},
                      {"seed", report.seed},
@@ -84,6 +98,7 @@ std::string internal::report_to_json(const campaign_report& report) {
                      {"faults", report.faults},
                      {"probes", report.probes},
                      {"excused", report.excused},
+                     {"checks", checks},
                      {"failures", failures},
                      {"no_verdict", report.no_verdict}});
 }
@@ -107,6 +122,10 @@ campaign_report internal::report_from_json(std::string_view text) {
       .excused = counts_from(root.at("excused")),
       .no_verdict = root.at("no_verdict").text()};
   if (report.shard.index >= report.shard.count) refuse("shard must be less than shards");
+  if (const auto checks = root.find("checks")) {  // Release 1 wrote none.
+    for (const auto& [name, each] : checks->members())
+      report.checks[name] = {each.at("judged").count(), each.at("excused").count()};
+  }
   for (const json_field& each : root.at("workloads").elements()) report.workloads.push_back(each.text());
   for (const json_field& each : root.at("failures").elements()) {
     report.failures.push_back({each.at("workload").text(), each.at("property").text(), each.at("run").count(),
@@ -146,7 +165,7 @@ std::string internal::summary_of(const campaign_report& report) {
   const std::vector<std::string> unreached = report.unreached();
   return fmt::format("{}{}{}{}seed {}: {} of {}, {:.1f} simulated hours in {:.1f} CPU-seconds, digest {}\n{}\n",
                      paragraph_of("faults fired", report.faults), paragraph_of("probes reached", report.probes),
-                     paragraph_of("runs in which a fault broke what the store promises", report.excused),
+                     paragraph_of("operations judged (+excused by a fault)", checks_as_text(report)),
                      unreached.empty() ? "" : fmt::format("never reached: {}\n", fmt::join(unreached, ", ")),
                      report.seed, count_of(report.runs, "run"), fmt::join(report.workloads, ", "),
                      real_seconds{report.simulated}.count() / 3600, real_seconds{report.cpu}.count(),

@@ -1,6 +1,7 @@
 #include "formats/timeline.hpp"
 
 #include <boost/algorithm/string/replace.hpp>
+#include <fencepost/model/vocabulary.hpp>
 #include <set>
 
 #include "formats/explain.hpp"
@@ -24,11 +25,13 @@ std::map<model::operation_id, duration> lease_ends(const model::history& history
   std::set<model::operation_id> over;
   for (model::operation_id id = 0; id < history.operations.size(); ++id) {
     const model::operation& each = history.operations[id];
-    if (each.action == "acquire" && each.result == "acquired") ends[id] = each.end.time + each.span;
+    if (is(each, model::act::acquire) && is(each, model::res::acquired))
+      ends[id] = each.end.time + model::field::time_left(each);
     const auto grant = each.parent ? ends.find(*each.parent) : ends.end();
     if (grant == ends.end() || over.contains(grant->first)) continue;
-    if (each.action == "look") grant->second = std::max(grant->second, each.end.time + each.span);
-    if (each.action == "release" || each.action == "signal") {
+    if (is(each, model::act::look))
+      grant->second = std::max(grant->second, each.end.time + model::field::time_left(each));
+    if (is_any(each, model::act::release, model::act::signal)) {
       grant->second = std::min(grant->second, each.start.time);
       over.insert(grant->first);
     }
@@ -50,7 +53,7 @@ json bars_of(const outcome& result) {
   }
   for (model::operation_id id = 0; id < operations.size(); ++id) {
     const model::operation& each = operations[id];
-    if ((each.action == "look" || each.action == "audit") && !involved.contains(id)) continue;
+    if (is_bookkeeping(each) && !involved.contains(id)) continue;
     bars.push_back(bar_of(each.node.empty() ? "audit" : each.node, each.start.time,
                           std::min(each.end.time, result.simulated), describe(each),
                           each.how == model::outcome::ok ? "ok" : "other", involved.contains(id)));

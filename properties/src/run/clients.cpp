@@ -3,6 +3,7 @@
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/use_awaitable.hpp>
+#include <fencepost/model/vocabulary.hpp>
 #include <fencepost/sim/node.hpp>
 
 #include "run/state.hpp"
@@ -64,7 +65,7 @@ awaitable<void> live(stage_state& state, client_state& self) {
 
 awaitable<void> seek_progress(stage_state& state, client_state& self) {
   const std::shared_ptr<actor> process = self.process.lock();
-  call recovery = state.view.begin({.action = "recover"});
+  call recovery = state.view.begin(model::entry{model::act::recover});
   while (!co_await process->progress()) co_await sleep_for(std::chrono::milliseconds{100});
   recovery.end(model::outcome::ok);
   self.done = true;
@@ -90,8 +91,10 @@ void await_progress(stage_state& state, duration bound) {
     if (std::exchange(self.done, false)) {
       self.node->spawn([&state, &self] { return seek_progress(state, self); });
     } else {
-      state.view.note(
-          {.node = self.script->name, .action = "recover", .key = "a step never ended", .how = model::outcome::failed});
+      model::entry stuck{model::act::recover, "a step never ended"};
+      stuck.node = self.script->name;
+      stuck.how = model::outcome::failed;
+      state.view.note(std::move(stuck));
     }
   }
   state.world.run_until([&] { return std::ranges::all_of(state.clients, &client_state::done); }, bound);

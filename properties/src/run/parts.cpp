@@ -9,7 +9,7 @@ constexpr auto constructing = [](const auto&... arguments) { return T{arguments.
 }  // namespace
 
 parts::parts()
-    : open_store{store::open},
+    : open_store{[](const auto&... arguments) { return store::open(arguments...); }},
       make_locks{constructing<lock_provider>},
       make_tasks{constructing<task_runner>},
       make_gate{constructing<run_once_gate>},

@@ -4,6 +4,7 @@
 #include <fencepost/sim/random.hpp>
 
 #include "run/state.hpp"
+#include "scenario/built_in.hpp"
 #include "scenario/text.hpp"
 
 namespace fencepost::properties {
@@ -15,7 +16,8 @@ using internal::stage_state;
 duration store_clock_moves(const stage_state& state) {
   duration total{};
   for (const sim::fault& each : state.script.faults) {
-    if (each.node == state.store_node && each.kind != sim::fault_kind::delay) total += std::chrono::abs(each.amount);
+    if (each.node == state.result.history.store.node && each.kind != sim::fault_kind::delay)
+      total += std::chrono::abs(each.amount);
   }
   return total;
 }
@@ -54,6 +56,15 @@ void play(stage_state& state, const shape& form, duration bound) {
   for (const auto& look : state.at_rest) look();
 }
 
+void adapt_parts(const std::function<void(parts&)>& adapt, parts& tested) {
+  const parts ours = tested;
+  adapt(tested);
+  const auto replaced = [&](auto part) { return (tested.*part).target_type() != (ours.*part).target_type(); };
+  tested.own_store = replaced(&parts::open_store);
+  tested.own_primitives = replaced(&parts::make_locks) || replaced(&parts::make_tasks) || replaced(&parts::make_gate) ||
+                          replaced(&parts::make_cache);
+}
+
 std::uint64_t with_history(std::uint64_t digest, const model::history& history) {
   for (const model::operation& each : history.operations) {
     for (const std::string* text : {&each.node, &each.action, &each.key, &each.result})
@@ -73,7 +84,7 @@ bool outcome::held(std::string_view property) const {
 outcome suite::run(const scenario& script, const std::function<void(const sim::event&)>& on_event) const {
   const workload& kind = workload_named(script.workload);
   parts tested;
-  if (adapt) adapt(tested);
+  if (adapt) adapt_parts(adapt, tested);
   if (!script.plant.empty()) bug_named(script.plant).plant(tested);
   stage_state state{kind, checked(script), std::move(tested), on_event};
   const shape form = kind.shape_of(state.script.options);
@@ -96,8 +107,17 @@ outcome suite::run(const scenario& script, const std::function<void(const sim::e
   result.faults = state.world.faults();
   result.history.faults = disturbances_of(state);
   for (const auto& [property, checker] : state.checks) {
-    if (model::verdict found = checker(result.history)) state.blame(property, std::move(*found));
+    model::verdict found = checker(result.history);
+    const bool excused = found && !found->excuse.empty();
+    const std::uint64_t seen = std::max<std::uint64_t>(result.history.operations.size(), 1);
+    state.count(property, found.counts.value_or(model::check_counts{seen - (excused ? 1 : 0), excused ? 1U : 0U}));
+    if (found) state.blame(property, std::move(*found));
   }
+  // In the order in which a campaign lists them, so that both call a run's failure by one name.
+  const std::vector<std::string> declared = internal::properties_of(kind);
+  std::ranges::sort(result.violations, {},
+                    [&](const violation& each) { return std::ranges::find(declared, each.property); });
+  for (const char* property : {"crash", "hang"}) state.count(property, {.judged = 1});
   result.digest = with_history(state.world.digest(), result.history);
   result.events = state.world.events();
   result.round_trips = state.world.round_trips();

@@ -1,5 +1,7 @@
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/use_awaitable.hpp>
+#include <ctime>
+#include <fencepost/model/vocabulary.hpp>
 #include <fencepost/sim/node.hpp>
 
 #include "run/state.hpp"
@@ -32,7 +34,20 @@ internal::stage_state::stage_state(const workload& chosen, scenario checked, par
       world{{.seed = script.seed,
              .latency = script.options.length("latency"),
              .jitter = script.options.length("jitter"),
-             .on_event = on_event}} {}
+             .on_event = on_event,
+             .equal_pids = script.options.text("pids") == "equal"}} {}
+
+model::moment internal::stage_state::tick() {
+  timespec own{};
+  if (sim::this_node::alive()) clock_gettime(CLOCK_BOOTTIME, &own);
+  return {clock->now(), ++ticks, std::chrono::seconds{own.tv_sec} + duration{own.tv_nsec}};
+}
+
+void internal::stage_state::count(std::string_view property, model::check_counts counts) {
+  auto own = result.checks.find(property);
+  if (own == result.checks.end()) own = result.checks.emplace(property, model::check_counts{}).first;
+  own->second += counts;
+}
 
 void internal::stage_state::blame(std::string_view property, model::finding found) {
   if (std::ranges::count(properties_of(*kind), property) == 0) {
@@ -47,7 +62,7 @@ void internal::stage_state::close_operations(std::string_view node) {
   for (model::operation& each : result.history.operations) {
     if (each.end != model::never || each.node != node) continue;
     each.end = tick();
-    each.result = "killed";
+    each.result = model::res::killed.text;
   }
 }
 
@@ -80,8 +95,10 @@ void stage::on_step(std::function<awaitable<void>(const step&)> perform) {
       [perform = std::move(perform)](const auto& /*executor*/) { return std::make_shared<stateless_actor>(perform); });
 }
 
-void stage::store_is(std::string node, bool durable) {
-  state_->store_node = std::move(node);
+void stage::store_is(std::string node, bool durable) { store_is(model::store_facts{.node = std::move(node)}, durable); }
+
+void stage::store_is(model::store_facts facts, bool durable) {
+  state_->result.history.store = std::move(facts);
   state_->durable_store = durable;
 }
 
@@ -92,7 +109,9 @@ void stage::check(std::string property, std::function<model::verdict(const model
 }
 
 void stage::expect(bool holds, std::string_view property, std::string_view message) {
-  if (holds || being_killed()) return;
+  if (being_killed()) return;
+  state_->count(property, {.judged = 1});
+  if (holds) return;
   const model::operation_id id =
       note({.action = "expect", .key = std::string{property}, .how = model::outcome::failed});
   state_->blame(property, {.message = std::string{message}, .operations = {id}});
@@ -108,6 +127,8 @@ void stage::reach(std::string_view probe, bool reached) {
 }
 
 model::moment stage::now() { return state_->tick(); }
+
+std::vector<model::store_call>& stage::store_calls() { return state_->result.history.store_calls; }
 
 call stage::begin(model::operation what) {
   if (being_killed()) return {*state_, unrecorded};
@@ -129,7 +150,7 @@ model::operation_id stage::note(model::operation what) {
 }
 
 void stage::audit(std::string what, std::int64_t count) {
-  note({.action = "audit", .key = std::move(what), .value = count});
+  note(model::entry{model::act::audit, what}.with(model::field::count, count));
 }
 
 awaitable<void> sleep_for(duration length) {

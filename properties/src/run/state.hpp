@@ -22,7 +22,8 @@ struct stage_state {
   stage_state(const workload& chosen, scenario checked, parts tested,
               const std::function<void(const sim::event&)>& on_event);
 
-  model::moment tick() { return {clock->now(), ++ticks}; }
+  model::moment tick();
+  void count(std::string_view property, model::check_counts counts);
   void blame(std::string_view property, model::finding found);
   /// Ends the operations that a kill of `node` left open.
   void close_operations(std::string_view node);
@@ -36,7 +37,6 @@ struct stage_state {
   std::function<std::shared_ptr<actor>(const boost::asio::any_io_executor&)> make_actor;
   std::vector<std::pair<std::string, std::function<model::verdict(const model::history&)>>> checks;
   std::vector<std::function<void()>> at_rest;
-  std::string store_node;
   bool durable_store = true;
   std::vector<client_state> clients;
   std::vector<std::shared_ptr<void>> kept;

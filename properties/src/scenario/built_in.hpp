@@ -10,6 +10,7 @@ inline std::vector<option> options_of(const workload& kind) {
   std::vector<option> all = kind.options;
   all.push_back({"latency", {1ms, 1ms, 100us, 10ms}});
   all.push_back({"jitter", {100us, 1us, 1ms, 5ms}});
+  all.push_back({"pids", {"distinct", "equal"}});
   return all;
 }
 

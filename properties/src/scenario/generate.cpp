@@ -77,6 +77,11 @@ std::vector<sim::fault> draw_faults(const scenario& script, const shape& form, s
     space.kinds.insert(space.kinds.end(), space.kinds.size(), source.pick(stalls));
   }
   std::vector<sim::fault> faults = sim::random_faults(source.split("each"), space);
+  if (!form.extra_faults.empty() && source.split("extra").one_in(8)) {
+    space.kinds = form.extra_faults;
+    space.count = 3;
+    std::ranges::move(sim::random_faults(source.split("each extra"), space), std::back_inserter(faults));
+  }
   for (sim::fault& each : faults) {
     if (!techniques.aim || source.one_in(2)) continue;
     const auto victim = std::ranges::find(script.clients, each.node, &client::name);

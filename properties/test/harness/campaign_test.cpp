@@ -16,6 +16,22 @@ TEST_CASE("a broken expectation is shrunk and saved, and an unreached probe is n
   CHECK_THAT(to_string(report), has_text("seven is unlucky") && has_text("never reached: own/rare"));
 }
 
+TEST_CASE("a report is ok only with a verdict, no failure, every probe reached and every property judged") {
+  const std::string flaw = GENERATE("none", "a failure", "a probe", "a property", "no verdict");
+  const suite own = suite_doing([&](stage& run, const step& next) {
+    static int calls = 0;
+    run.reach("rare", flaw != "a probe");
+    if (flaw != "a property") run.expect(flaw != "a failure", "own-rule", "it broke");
+    return sleep_for(flaw == "no verdict" ? ++calls * 1ms : next.length);
+  });
+  const campaign_report report = check(own, {.runs = 200, .out = {}});
+  INFO(flaw << "\n" << to_string(report));
+  CHECK(report.ok() == (flaw == "none"));
+  CHECK(report.failures.empty() == (flaw != "a failure"));
+  if (flaw == "a property") CHECK(report.unreached() == std::vector<std::string>{"own/own-rule"});
+  CHECK_FALSE(campaign_report{}.ok());
+}
+
 TEST_CASE("an abort, an exception or an endless loop still gives a seed and a saved scenario") {
   const scratch_folder folder;
   const std::string how = GENERATE("SIGABRT", "out of cheese", "did not end");

@@ -48,7 +48,11 @@ struct failure {
 };
 
 struct campaign_report {
-  /// The probes that no run reached.
+  /// What a test should require: there is a verdict, nothing failed, and nothing is `unreached`.
+  [[nodiscard]] bool ok() const { return runs > 0 && no_verdict.empty() && failures.empty() && unreached().empty(); }
+
+  /// The probes that no run reached, and the properties that judged nothing. `no-leaks`, which every workload has, is
+  /// not among them, since a workload need not audit anything.
   [[nodiscard]] std::vector<std::string> unreached() const;
 
   std::uint64_t seed = 0;
@@ -67,6 +71,7 @@ struct campaign_report {
   std::vector<failure> failures{};
   /// Why there is no verdict, such as a seed that gave two different runs. Empty if there is one.
   std::string no_verdict{};
+  std::map<std::string, model::check_counts> checks{};  ///< Operations, by `workload/property`.
 };
 
 /// Runs generated scenarios in forked workers, so call it before the process has a second thread. Reruns one in 64,

@@ -34,6 +34,11 @@ struct parts {
   std::function<fencing_token(const lease&)> token_of;
   /// Whether a member that a snapshot lacks is dead, given when it was known to have joined.
   std::function<bool(const snapshot_times&, deadline joined)> absence_is_death;
+
+  // Each run sets these, from what `suite::adapt` has replaced. What is only promised of the library's own stores and
+  // primitives is not asked of yours.
+  bool own_store = false;
+  bool own_primitives = false;
 };
 
 }  // namespace fencepost::properties

@@ -79,12 +79,14 @@ class stage {
   /// Names the node that holds the data, so that its clock faults, and its kills unless it is `durable`, count as
   /// broken assumptions.
   void store_is(std::string node, bool durable);
+  /// The same, with what the checkers of store calls need to know.
+  void store_is(model::store_facts facts, bool durable);
   /// Runs `look` outside any node once all is at rest. It may run the world further.
   void at_rest(std::function<void()> look);
 
   /// Judges the history as the run ends. The workload must declare the property.
   void check(std::string property, std::function<model::verdict(const model::history&)> checker);
-  /// Breaks the property unless `holds`.
+  /// Breaks the property unless `holds`. Each call counts as one operation judged.
   void expect(bool holds, std::string_view property, std::string_view message);
   /// Counts a probe that the workload declares.
   void reach(std::string_view probe, bool reached = true);
@@ -96,6 +98,8 @@ class stage {
   /// Breaks `no-leaks` unless `count` is zero.
   void audit(std::string what, std::int64_t count);
   [[nodiscard]] model::moment now();
+  /// For a decorator of a store to add to.
+  [[nodiscard]] std::vector<model::store_call>& store_calls();
 
  private:
   void keep_alive(std::shared_ptr<void> thing);

@@ -36,6 +36,7 @@ struct outcome {
   std::uint64_t events = 0;
   std::uint64_t round_trips = 0;
   duration simulated{};
+  std::map<std::string, model::check_counts, std::less<>> checks{};  ///< By property.
 };
 
 /// Workloads, and the bugs that can be planted in them. Unknown names and bad scenarios throw `std::invalid_argument`.

@@ -40,12 +40,14 @@ struct shape {
   duration settling = std::chrono::seconds{10};
   /// No clock is drawn faster or slower.
   std::int32_t max_ppm = 4900;
+  /// Kinds that seldom find anything to act on. One run in eight has three of them, on top of its other faults.
+  std::vector<sim::fault_kind> extra_faults{};
 };
 
 /// Code under test, what clients can do to it, and what must hold.
 ///
-/// Every workload also has the action `wait`, the options `latency` and `jitter`, and the properties `recovers`,
-/// `no-leaks`, `crash` and `hang`.
+/// Every workload also has the action `wait`, the options `latency`, `jitter` and `pids`, and the properties
+/// `recovers`, `no-leaks`, `crash` and `hang`.
 struct workload {
   std::string name{};
   std::vector<option> options{};
