@@ -1,0 +1,208 @@
+#include "stores/staged_store.hpp"
+
+#include <fmt/format.h>
+
+#include <fencepost/model/liveness.hpp>
+#include <fencepost/model/vocabulary.hpp>
+#include <fencepost/properties/parts.hpp>
+
+#include "stores/tls_proxy.hpp"
+
+namespace fencepost::properties::internal {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr const char* store_password = "p@ss word";
+constexpr const char* password_in_url = "p%40ss%20word";
+constexpr const char* cosmos_token = "an-access-token";
+
+std::vector<option_value> mostly(const char* usual, std::size_t times, std::vector<option_value> others) {
+  others.insert(others.begin(), times, usual);
+  return others;
+}
+
+/// The options of the way to the store, each with the plain way first.
+std::vector<option> ways() {
+  return {{"login", mostly("none", 4, {"password", "user"})},
+          {"database", mostly("0", 3, {"5"})},
+          {"port", mostly("6379", 3, {"7000"})},
+          {"tls", mostly("off", 23, {"on"})},
+          {"maxmemory_policy", mostly("noeviction", 3, {"allkeys-lru"})}};
+}
+
+}  // namespace
+
+std::vector<option> with_store_options(std::vector<option> others, bool for_a_cache) {
+  others.push_back({"store", mostly("redis", 10,
+                                    {"memory", "memory", "documents", "documents", "documents",
+                                     for_a_cache ? "memory" : "cosmos"})});
+  others.push_back({"command_timeout", {300ms, 100ms, 1500ms, 6s}});
+  std::ranges::move(ways(), std::back_inserter(others));
+  return others;
+}
+
+model::store_facts store_facts_of(const settings& chosen) {
+  const std::string& kind = chosen.text("store");
+  const duration round_trip = 2 * (chosen.length("latency") + chosen.length("jitter"));
+  model::store_facts facts{.node = kind, .command_timeout = chosen.length("command_timeout"), .call_time = 1ms};
+  if (kind == "memory") return facts;
+  // A script that the server has lost is sent again, and a document is read and then written.
+  facts.call_time = 2 * round_trip;
+  facts.optimistic = kind != "redis";
+  const bool greets = kind == "redis" && (chosen.text("login") != "none" || chosen.text("database") != "0");
+  const bool encrypts = kind != "documents" && chosen.on("tls");
+  facts.connect_time = (2 + (greets || encrypts ? 1 : 0) + (encrypts ? 1 : 0)) * round_trip;
+  // A timeout that no handshake can meet tests nothing.
+  if (greets || encrypts) facts.command_timeout = std::max(facts.command_timeout, facts.connect_time + round_trip);
+  if (kind == "cosmos") {
+    facts.clock_margin = 3s;
+    facts.call_time += 6 * (round_trip + 10ms);  // It may turn a request away several times in a row.
+  }
+  return facts;
+}
+
+shape with_store(shape form, const settings& chosen) {
+  form.one_client = chosen.text("store") == "memory";
+  if (form.one_client) return form;
+  form.servers.push_back(chosen.text("store"));
+  if (chosen.text("store") == "redis") form.redis.emplace_back("redis");
+  const duration timeout = store_facts_of(chosen).command_timeout;
+  form.edges.push_back(timeout);
+  // A dead connection costs one timeout, and so can the attempt to replace it.
+  form.recovery += 2 * timeout;
+  form.settling += 2 * timeout;
+  return form;
+}
+
+staged_store::staged_store(stage& run, duration closed_after_restart)
+    : facts{store_facts_of(run.options())}, tracer{run}, run_{&run}, ways_{ways()} {
+  prepare_tls();
+  const bool in_memory = facts.node == "memory";
+  if (in_memory && !run.script().clients.empty()) facts.node = run.script().clients.front().name;
+  run.store_is(facts, !in_memory);
+  if (!in_memory) run.at_rest([this] { audit(); });
+  if (run.options().text("store") == "documents") documents.emplace(run.world(), facts.node);
+  if (run.options().text("store") == "cosmos") add_cosmos();
+  if (run.options().text("store") == "redis") add_redis();
+  add_checks(closed_after_restart);
+}
+
+const std::string& staged_store::way(std::string_view name) const {
+  if (!run_->under_test().own_store) return run_->options().text(name);
+  return std::get<std::string>(std::ranges::find(ways_, name, &option::name)->choices.front());
+}
+
+void staged_store::add_redis() {
+  const bool encrypts = way("tls") == "on";
+  const auto port = static_cast<std::uint16_t>(std::stoi(way("port")));
+  sim::redis_options options{.password = way("login") == "none" ? "" : store_password,
+                             .maxmemory_policy = way("maxmemory_policy"),
+                             .user = way("login") == "user" ? "shop" : "default",
+                             .port = encrypts ? std::uint16_t{1} : port};
+  options.on_command = [this](const std::vector<std::string>& words) {
+    if (words[0].starts_with("EVAL") || words[0] == "SCRIPT") ++scripts_sent_;
+  };
+  if (encrypts) options.sidecar = [port] { return serve_tls_on(port, 1); };
+  redis.emplace(run_->world(), "redis", std::move(options));
+
+  // Only a name can follow a failover. A number spares each client the resolver's thread.
+  const bool moves = std::ranges::count(run_->script().faults, sim::fault_kind::failover, &sim::fault::kind) != 0;
+  url_ = encrypts ? "rediss://" : "redis://";
+  if (way("login") != "none") url_ += fmt::format("{}:{}@", way("login") == "user" ? "shop" : "", password_in_url);
+  url_ += moves ? "redis" : redis->primary().address().to_string();
+  if (moves || port != 6379) url_ += ":" + way("port");
+  if (way("database") != "0") url_ += "/" + way("database");
+  if (encrypts) url_ += "?ca=" + certificate_file() + (moves ? "" : "&server_name=redis");
+}
+
+void staged_store::add_cosmos() {
+  const bool encrypts = way("tls") == "on";
+  sim::cosmos_options options{.token = cosmos_token, .throttle_one_in = run_->script().seed % 2 == 0 ? 0U : 8U};
+  if (encrypts) options.sidecar = [] { return serve_tls_on(443, 80); };
+  url_ = cosmos.emplace(run_->world(), "cosmos", std::move(options)).url();
+  const std::size_t host = url_.find('@') + 1;
+  if (encrypts) url_ = url_.substr(0, host) + "cosmos/app/locks?ca=" + certificate_file();
+  if (way("login") == "user") url_ = "cosmos://" + url_.substr(host);
+}
+
+void staged_store::add_checks(duration closed_after_restart) {
+  run_->check("in-time", model::in_time);
+  run_->check("in-time", model::store_calls_in_time);
+  run_->check("truthful", model::not_applied_is_true);
+  run_->check("events", model::damage_is_real);
+  run_->check("drills", model::drills_pass);
+  // How soon another's client gets over a fault, and what it sends, is its own affair.
+  if ((run_->under_test().own_store && !documents) || !traces_primitives()) return;
+  run_->check("truthful", [=](const auto& all) { return model::errors_have_causes(all, closed_after_restart); });
+  run_->check("cost", model::wire_cost);
+  const bool warns = redis && observed() && way("maxmemory_policy") != "noeviction";
+  run_->check("events", [warns](const auto& all) { return model::eviction_warnings(all, warns); });
+}
+
+bool staged_store::traces_primitives() const { return !run_->under_test().own_primitives; }
+
+bool staged_store::observed() const { return run_->options().text("observer") != "none"; }
+
+observer staged_store::recording(const observer& also) const {
+  return [run = run_, also](const event& happened) {
+    model::entry heard{model::act::event, happened.subject};
+    heard.result = name_of(happened.kind);
+    run->note(std::move(heard).with(model::field::count, static_cast<std::int64_t>(happened.count)));
+    run->expect(happened.detail.find(store_password) == std::string_view::npos, "events",
+                "an event shows the password");
+    if (also) also(happened);
+  };
+}
+
+observer staged_store::own_observer(const observer& also) const {
+  return run_->options().text("observer") == "own" ? recording(also) : observer{};
+}
+
+store staged_store::open(const boost::asio::any_io_executor& executor, store_options options) const {
+  run_->note(model::entry{model::act::open_store});
+  options.command_timeout = facts.command_timeout;
+  options.on_event = observed() ? recording(options.on_event) : observer{};
+  if (run_->options().text("observer") == "own") {
+    options.on_event = [run = run_, record = options.on_event](const event& happened) {
+      run->expect(happened.kind == event_kind::eviction_risk, "events",
+                  "a primitive with an observer told the store's");
+      record(happened);
+    };
+  }
+  if (documents) return documents->open(executor, options);
+  if (cosmos && way("login") == "user")
+    options.cosmos_token = []() -> awaitable<std::string> { co_return cosmos_token; };
+  return run_->under_test().open_store(executor, url_, options);
+}
+
+sim::redis_reply staged_store::ask_redis(std::vector<std::string> command) const {
+  command.insert(command.begin(),
+                 {"EVAL", "redis.call('SELECT', ARGV[1]) return redis.call(unpack(ARGV, 2))", "0", way("database")});
+  return redis->execute(command);
+}
+
+void staged_store::audit() const {
+  const auto commands = [this] {
+    if (redis) return static_cast<std::int64_t>(redis->commands());
+    return static_cast<std::int64_t>(cosmos ? cosmos->requests() : documents->requests());
+  };
+  const std::int64_t before = commands();
+  const auto lease = run_->options().values.find("lease");
+  run_->world().run_for(lease == run_->options().values.end() ? 5s : std::get<duration>(lease->second));
+  run_->audit("commands sent to the store", commands() - before);
+
+  const auto used = [this](std::string_view counter, std::integral auto count) {
+    run_->note(model::entry{model::act::usage, counter}.with(model::field::count, static_cast<std::int64_t>(count)));
+  };
+  if (cosmos) used(model::counter::connections, cosmos->connections_made());
+  if (!redis)
+    return used(model::counter::requests, commands() - (cosmos ? static_cast<std::int64_t>(cosmos->throttled()) : 0));
+  used(model::counter::connections, redis->connections_made());
+  used(model::counter::requests, scripts_sent_);
+  used(model::counter::other_commands, commands() - scripts_sent_);
+  run_->audit("queues of waiters", std::ssize(ask_redis({"KEYS", "*:queue"}).elements));
+  if (way("database") != "0") run_->audit("keys in another database", redis->execute({"DBSIZE"}).integer);
+}
+
+}  // namespace fencepost::properties::internal
