@@ -1,0 +1,61 @@
+#pragma once
+
+#include "drills/drill.hpp"
+
+namespace fencepost::properties::internal {
+
+// arguments.cpp
+awaitable<void> lock_arguments(drill& d);
+awaitable<void> store_urls(drill& d);
+awaitable<void> task_arguments(drill& d);
+awaitable<void> gate_arguments(drill& d);
+awaitable<void> cache_arguments(drill& d);
+awaitable<void> breaker_arguments(drill& d);
+
+// lock_stores.cpp
+awaitable<void> lock_ownership(drill& d);
+awaitable<void> lock_expiry(drill& d);
+awaitable<void> lock_line(drill& d);
+awaitable<void> lock_offers(drill& d);
+awaitable<void> throttle_log(drill& d);
+awaitable<void> stored_lock(drill& d);
+awaitable<void> many_names(drill& d);
+
+// record_stores.cpp
+awaitable<void> record_revisions(drill& d);
+awaitable<void> record_lifetimes(drill& d);
+awaitable<void> memory_eviction(drill& d);
+
+// formats.cpp
+awaitable<void> stored_tasks(drill& d);
+awaitable<void> stored_markers(drill& d);
+awaitable<void> stored_entries(drill& d);
+
+// primitives.cpp
+awaitable<void> names_and_leases(drill& d);
+awaitable<void> gate_steps(drill& d);
+awaitable<void> snapshot_times_drill(drill& d);
+awaitable<void> permits(drill& d);
+
+// gates.cpp
+awaitable<void> gate_setbacks(drill& d);
+awaitable<void> slow_tear_downs(drill& d);
+
+// caches.cpp
+awaitable<void> claims_and_tags(drill& d);
+awaitable<void> codecs_and_scopes(drill& d);
+awaitable<void> failing_cache_store(drill& d);
+
+// redis.cpp
+awaitable<void> redis_errors(drill& d);
+awaitable<void> redis_greeting(drill& d);
+awaitable<void> redis_sentinels(drill& d);
+awaitable<void> redis_wake_ups(drill& d);
+awaitable<void> certificates(drill& d);
+
+// cosmos.cpp
+awaitable<void> cosmos_answers(drill& d);
+awaitable<void> cosmos_requests(drill& d);
+awaitable<void> cosmos_connections(drill& d);
+
+}  // namespace fencepost::properties::internal
