@@ -2,14 +2,16 @@ fencepost_library(fencepost_properties properties)
 fencepost_folders(fencepost_properties harness run scenario campaign)
 fencepost_folders(fencepost_properties reports formats cli)
 fencepost_folders(fencepost_properties workloads workloads)
+fencepost_folders(fencepost_properties stores stores)
+fencepost_folders(fencepost_properties drills drills)
 fencepost_folders(fencepost_properties planted planted)
 fencepost_folders(fencepost_properties soak soak)
 fencepost_precompile(fencepost_properties <boost/asio/co_spawn.hpp> <boost/asio/steady_timer.hpp> <fmt/format.h>)
-# A planted bug swaps a private part of the library.
+# A planted bug swaps a private part of the library, and the document server needs a driver.
 target_include_directories(fencepost_properties PRIVATE ${PROJECT_SOURCE_DIR}/impl/src)
 target_link_libraries(fencepost_properties
   PUBLIC fencepost::fencepost fencepost::sim fencepost::model rapidcheck
-  PRIVATE Boost::url fmt::fmt PkgConfig::fencepost_hiredis
+  PRIVATE Boost::url fmt::fmt OpenSSL::SSL PkgConfig::fencepost_hiredis
           $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> $<BUILD_INTERFACE:CLI11::CLI11>)
 
 add_executable(fencepost_program src/main.cpp)

@@ -11,6 +11,8 @@ namespace fencepost::properties::internal {
 /// Builds Redis stores from these classes in place of the real ones.
 template <class Locks, class Client = detail::redis::client, class Connection = detail::redis::connection>
 void plant_redis(parts& tested) {
+  // It is to be caught for its bug, and not for a script or a command more than our own driver has.
+  tested.own_store = true;
   tested.open_store = [](const parts::executor& executor, std::string_view url, const store_options& options) {
     if (!url.starts_with("redis")) return store::open(executor, url, options);
     const detail::redis::connection_settings link{executor, detail::redis::parse_address(url), options.command_timeout};

@@ -1,10 +1,20 @@
+#include "drills/drill.hpp"
+#include "stores/sealed.hpp"
 #include "workloads/backend.hpp"
 #include "workloads/workloads.hpp"
 
 namespace fencepost::properties::internal {
 namespace {
 
+constexpr duration queue_timeout = 1s;
 constexpr duration load_timeout = 2s;
+
+/// A miss on documents claims each of its records in turn, and a budget that no miss can meet tests nothing.
+duration store_budget_of(const settings& chosen) {
+  const model::store_facts facts = store_facts_of(chosen);
+  const duration needed = facts.connect_time + (facts.optimistic ? 6 * facts.call_time : facts.call_time);
+  return std::max(chosen.length("store_budget"), needed);
+}
 
 cache_options cache_options_of(const settings& chosen) {
   const auto count = [&](std::string_view name) { return static_cast<std::uint32_t>(chosen.number(name)); };
@@ -12,14 +22,14 @@ cache_options cache_options_of(const settings& chosen) {
       .lifetime = chosen.length("lifetime"),
       .wait_for_load = chosen.on("wait_for_load"),
       .fail_open = chosen.on("fail_open"),
-      .store_budget = chosen.length("store_budget"),
+      .store_budget = store_budget_of(chosen),
       .max_loads = count("max_loads"),
       .max_queued_loads = count("max_queued_loads"),
-      .queue_timeout = 1s,
+      .queue_timeout = queue_timeout,
       .load_timeout = load_timeout,
       .max_pending_invalidations = count("max_pending_invalidations"),
       .breaker = {.consecutive_failures = count("consecutive_failures"), .break_length = 1s, .probe_timeout = 1s},
-      .retry = {.first_delay = 20ms, .max_delay = 500ms}};
+      .retry = {.retries = count("retries"), .first_delay = 20ms, .max_delay = 500ms}};
   const std::string& expires = chosen.text("expires");
   if (expires == "time-to-live") options.max_stale = chosen.length("max_stale");
   if (expires == "time-to-idle") options.expires = expiry::time_to_idle;
@@ -41,10 +51,21 @@ cache_tags tags_of(std::int64_t bits) {
   return tags;
 }
 
+/// The workload's values are the ids of the operations that made them.
+std::int64_t source_in(std::string_view stored) {
+  const std::vector<std::string> fields = unseal(stored);
+  return fields.size() > 2 && fields[0] == "entry/1" ? codec<std::int64_t>::decode(fields[2]).value_or(-1) : -1;
+}
+
 class cache_client final : public actor {
  public:
-  cache_client(stage& run, const staged_backend& origin, const store& where)
-      : run_{&run}, origin_{&origin}, cache_{run.under_test().make_cache(where, options())} {}
+  cache_client(stage& run, const staged_backend& origin, staged_store& where,
+               const boost::asio::any_io_executor& executor)
+      : run_{&run},
+        origin_{&origin},
+        where_{&where},
+        store_{where.tracer.traced(where.open(executor, store_options_with_probes()), {}, source_in)},
+        cache_{run.under_test().make_cache(store_, options())} {}
 
   awaitable<void> perform(const step& next) override {
     if (next.action.starts_with("get") || next.action == "peek") {
@@ -52,8 +73,9 @@ class cache_client final : public actor {
     } else if (next.action == "scope") {
       co_await use_scope(next);
     } else if (next.action == "health") {
-      const bool healthy = co_await cache_->healthy();
-      run_->reach("unhealthy", !healthy);
+      co_await check_health(next);
+    } else if (is_drill(next)) {
+      co_await run_drill(*run_, where_, store_, cache_drills(), next);
     } else {
       co_await write(next);
     }
@@ -66,24 +88,61 @@ class cache_client final : public actor {
   }
 
   void audit() override {
-    const cache_statistics counts = cache_->statistics();
+    const cache_statistics counts = note_statistics();
     run_->audit("open loads", static_cast<std::int64_t>(counts.open_loads));
     run_->audit("pending invalidations", static_cast<std::int64_t>(counts.pending_invalidations));
   }
 
  private:
-  [[nodiscard]] cache_options options() const {
-    cache_options chosen = cache_options_of(run_->options());
-    chosen.on_event = [run = run_](const event& happened) {
+  [[nodiscard]] observer probes() const {
+    return [run = run_](const event& happened) {
       run->reach("breaker tripped", happened.kind == event_kind::breaker_opened);
       run->reach("damaged entry", happened.kind == event_kind::record_damaged);
       run->reach("backlog overflowed", happened.kind == event_kind::invalidation_overflow);
     };
+  }
+
+  [[nodiscard]] store_options store_options_with_probes() const {
+    store_options chosen = cache_store_options(run_->options());
+    chosen.on_event = probes();
     return chosen;
   }
 
+  [[nodiscard]] cache_options options() const {
+    cache_options chosen = cache_options_of(run_->options());
+    chosen.on_event = where_->own_observer(probes());
+    return chosen;
+  }
+
+  cache_statistics note_statistics() {
+    namespace counter = model::counter;
+    const cache_statistics now = cache_->statistics();
+    for (const auto& [name, count] : {std::pair{counter::hits, now.hits},
+                                      {counter::stale_hits, now.stale_hits},
+                                      {counter::misses, now.misses},
+                                      {counter::bypasses, now.bypasses},
+                                      {counter::loads, now.loads},
+                                      {counter::failed_loads, now.failed_loads},
+                                      {counter::rejected_loads, now.rejected_loads},
+                                      {counter::store_failures, now.store_failures},
+                                      {counter::open_loads, now.open_loads},
+                                      {counter::pending_invalidations, now.pending_invalidations}}) {
+      run_->note(entry{act::statistic, name}.with(field::count, static_cast<std::int64_t>(count)));
+    }
+    return now;
+  }
+
+  awaitable<void> check_health(const step& next) {
+    call asked = run_->begin(entry{act::health}.within(limit_in(next, budget_)));
+    const bool healthy = co_await where_->tracer.as(asked.id(), cache_->healthy());
+    asked.end(healthy ? went_well : went_wrong);
+    run_->reach("unhealthy", !healthy);
+    note_statistics();
+  }
+
   static awaitable<std::string> load(stage& run, const staged_backend& origin, step asked, model::operation_id get) {
-    call loading = run.begin({.action = "load", .key = asked.key, .value = asked.number, .parent = get});
+    const duration limit = run.under_test().own_primitives ? duration{} : load_timeout;
+    call loading = run.begin(entry{act::load, asked.key}.under(get).with(field::tags, asked.number).within(limit));
     const bool answered = co_await origin.ask(asked.length, 2 * load_timeout);
     const bool loaded = answered && asked.action != "get-failing";
     loading.end(loaded ? went_well : went_wrong);
@@ -93,39 +152,58 @@ class cache_client final : public actor {
 
   awaitable<cache_status> read(tested_cache& from, const step& next) {
     const bool peeks = next.action == "peek";
-    call asked = run_->begin({.action = peeks ? "peek" : "get", .key = next.key});
+    const duration limit =
+        where_->traces_primitives() ? limit_in(next, budget_ + queue_timeout + load_timeout) : duration{};
+    call asked = run_->begin(entry{peeks ? act::peek : act::get, next.key}.within(limit));
     const auto loader = [run = run_, origin = origin_, next, id = asked.id()] { return load(*run, *origin, next, id); };
     auto reading = peeks ? from.peek(next.key) : from.get(next.key, loader, tags_of(next.number));
     cache_result<std::string> got;
     try {
-      got = co_await std::move(reading);
+      got = co_await where_->tracer.as(asked.id(), std::move(reading));
     } catch (const work_failure&) {
       run_->reach("load failed");
-      asked.end(went_wrong, "load-failed");
+      asked.end(went_wrong, res::load_failed);
       co_return cache_status::miss;
     } catch (const boost::system::system_error&) {
       throw;
     } catch (const std::exception&) {
-      asked.end(went_wrong, "threw");
+      asked.end(went_wrong, res::threw);
       co_return cache_status::miss;
     }
-    constexpr std::array names{"hit", "stale", "loaded", "miss", "not-yet", "overloaded", "timed-out", "unavailable"};
-    const std::string status = names.at(static_cast<std::size_t>(got.status));
+    constexpr std::array names{res::hit,     res::stale,      res::loaded,    res::miss,
+                               res::not_yet, res::overloaded, res::timed_out, res::unavailable};
+    std::string status{names.at(static_cast<std::size_t>(got.status)).text};
     run_->reach(status);
     run_->reach("fell through", got.bypassed && got.value);
-    const std::int64_t value = got.value ? codec<std::int64_t>::decode(*got.value).value_or(-1) : 0;
-    asked.end(got ? went_well : went_wrong, got.bypassed ? status + " bypassed" : status, value);
+    run_->expect(got.value.has_value() == (got.status <= cache_status::loaded), "truthful",
+                 "a read's value does not go with its status");
+    if (where_->traces_primitives()) expect_error(got, asked.id());
+    if (got.bypassed) status += model::bypassed_suffix;
+    asked.end(got ? went_well : went_wrong, status,
+              got.value ? codec<std::int64_t>::decode(*got.value).value_or(-1) : 0);
     co_return got.status;
+  }
+
+  void expect_error(const cache_answer& got, model::operation_id read) {
+    const auto& calls = run_->store_calls();
+    const auto last =
+        std::find_if(calls.rbegin(), calls.rend(), [&](const model::store_call& each) { return each.caller == read; });
+    const bool failed = last != calls.rend() && last->failed();
+    run_->expect(got.error.empty() ? !failed : got.bypassed, "truthful", "a read's error is not its store's");
   }
 
   /// Each scope reads a key of its own, which only that scope may come to hold.
   awaitable<void> use_scope(const step& next) {
     const std::shared_ptr<tested_cache> scope = cache_->scope();
     if (!scope) co_return;
-    const step own{.action = "get", .key = "scope:" + std::to_string(run_->now().order), .length = next.length};
-    co_await read(*scope, own);
+    const step own{.action = "get",
+                   .key = std::string{model::scope_prefix} + std::to_string(run_->now().order),
+                   .length = next.length};
+    const cache_status first = co_await read(*scope, own);
     const cache_status again = co_await read(*scope, own);
     run_->reach("scoped hit", again == cache_status::hit);
+    run_->expect(first != cache_status::loaded || again == cache_status::hit || again == cache_status::loaded,
+                 "truthful", "a scope did not keep what it had loaded");
     const step outside{.action = "peek", .key = own.key};
     const cache_status seen = co_await read(*cache_, outside);
     run_->expect(seen != cache_status::hit, "truthful", "a scope's entry was seen outside it");
@@ -139,52 +217,81 @@ class cache_client final : public actor {
   }
 
   awaitable<void> write(const step& next) {
-    call asked = run_->begin({.action = next.action == "set" ? "set" : "invalidate",
-                              .key = next.key,
-                              .value = next.action == "drop-tag" ? next.number + 1 : next.number});
+    call asked = run_->begin(entry{next.action == "set" ? act::set : act::invalidate, next.key}
+                                 .with(field::tags, next.action == "drop-tag" ? next.number + 1 : next.number)
+                                 .within(limit_in(next, budget_)));
     try {
-      const bool acknowledged = co_await start_write(next, asked.id());
+      const bool acknowledged = co_await where_->tracer.as(asked.id(), start_write(next, asked.id()));
       asked.end(acknowledged ? went_well : in_doubt);
       run_->reach("write not acknowledged", !acknowledged);
     } catch (const store_failure&) {
-      asked.end(in_doubt, "threw");
+      asked.end(in_doubt, res::threw);
     }
   }
 
   stage* run_;
   const staged_backend* origin_;
+  staged_store* where_;
+  duration budget_ = store_budget_of(run_->options());
+  store store_;
   std::shared_ptr<tested_cache> cache_;
 };
+
+model::cache_terms cache_terms_of(const settings& chosen, const staged_store& where) {
+  const cache_options options = cache_options_of(chosen);
+  return {.store_budget = options.store_budget,
+          .fails_open = options.fail_open,
+          .lifetime = options.expires == expiry::time_to_live ? options.lifetime : duration{},
+          .max_stale = options.max_stale,
+          .max_loads = options.max_loads,
+          .load_timeout = load_timeout,
+          .evicts = chosen.text("store") == "memory" && chosen.number("memory_entries") < 1000,
+          .traced = where.traces_primitives(),
+          .name = "default",
+          .time_to_idle =
+              options.expires == expiry::time_to_idle && where.traces_primitives() ? options.lifetime : duration{},
+          .waits_for_load = options.wait_for_load,
+          .max_queued_loads = options.max_queued_loads,
+          .queue_timeout = queue_timeout,
+          .max_pending_invalidations = options.max_pending_invalidations,
+          .consecutive_failures = options.breaker.consecutive_failures,
+          .retry = {options.store_budget, options.retry.retries, options.retry.first_delay, options.retry.max_delay,
+                    false}};
+}
 
 void set_up_cache(stage& run) {
   auto& where = run.keep<staged_store>(run);
   auto& origin = run.keep<staged_backend>(run, "origin");
-  run.on_start([&](const auto& executor) {
-    return std::make_shared<cache_client>(run, origin, where.open(executor, cache_store_options(run.options())));
-  });
-  const cache_options options = cache_options_of(run.options());
-  const model::cache_terms terms{.store_budget = options.store_budget,
-                                 .fails_open = options.fail_open,
-                                 .lifetime = options.expires == expiry::time_to_live ? options.lifetime : duration{},
-                                 .max_stale = options.max_stale,
-                                 .max_loads = options.max_loads,
-                                 .load_timeout = load_timeout,
-                                 .evicts = !where.redis && run.options().number("memory_entries") < 1000};
-  run.check("fail-open", [terms](const auto& all) { return model::fail_open(all, terms); });
-  run.check("freshness", [terms](const auto& all) { return model::freshness(all, terms); });
-  run.check("single-flight", [terms](const auto& all) { return model::single_flight(all, terms); });
+  run.on_start([&](const auto& executor) { return std::make_shared<cache_client>(run, origin, where, executor); });
+  const model::cache_terms terms = cache_terms_of(run.options(), where);
+  const auto check = [&](const char* property, auto checker) {
+    run.check(property, [terms, checker](const auto& all) { return checker(all, terms); });
+  };
+  check("fail-open", model::fail_open);
+  check("freshness", model::freshness);
+  check("single-flight", model::single_flight);
   run.check("truthful", model::truthful_reads);
+  if (!terms.traced) return;
+  check("keeps-entries", model::keeps_entries);
+  check("truthful", model::truthful_statuses);
+  check("in-order", model::load_queue);
+  check("events", model::cache_events);
+  check("events", model::cache_statistics);
+  run.check("persists", [terms](const auto& all) { return model::store_retries(all, terms.retry); });
 }
 
 shape cache_shape(const settings& chosen) {
-  return with_store({.servers = {"origin"},
-                     .keys = {"tea", "milk", "rice"},
-                     .most_clients = 3,
-                     .longest = 3s,
-                     .edges = {chosen.length("store_budget"), chosen.length("lifetime"), 100ms},
-                     .recovery = 12s,
-                     .settling = 6s},
-                    chosen);
+  shape form = with_store({.servers = {"origin"},
+                           .keys = {"tea", "milk", "rice"},
+                           .most_clients = 3,
+                           .longest = 3s,
+                           .edges = {store_budget_of(chosen), chosen.length("lifetime"), 100ms},
+                           .recovery = 12s,
+                           .settling = 6s},
+                          chosen);
+  // Damage matters only if it falls on an entry that is read again before it expires.
+  if (!form.redis.empty()) form.extra_faults = {sim::fault_kind::corrupt};
+  return form;
 }
 
 }  // namespace
@@ -202,18 +309,23 @@ workload cache_workload() {
                                          {"max_pending_invalidations", {100, 1}},
                                          {"consecutive_failures", {5, 2}},
                                          {"memory_entries", {100'000, 2}},
-                                         {"eviction", {"lru", "fifo", "random"}}}),
-          .actions = {{.name = "get", .weight = 14, .keyed = true, .timed = true},
-                      {.name = "get-tagged", .weight = 4, .keyed = true, .timed = true, .numbers = 4},
-                      {.name = "get-failing", .weight = 2, .keyed = true, .timed = true},
-                      {.name = "peek", .weight = 2, .keyed = true},
-                      {.name = "set", .weight = 3, .keyed = true, .numbers = 4},
-                      {.name = "invalidate", .weight = 5, .keyed = true},
-                      {.name = "drop-tag", .numbers = 2},
-                      {.name = "drop-all"},
-                      {.name = "scope", .timed = true},
-                      {.name = "health"}},
-          .properties = {"fail-open", "freshness", "single-flight", "truthful"},
+                                         {"eviction", {"lru", "fifo", "random"}},
+                                         {"retries", {3, 3, 0, 1}},
+                                         {"observer", {"own", "store"}}},
+                                        true),
+          .actions = with_drills({{.name = "get", .weight = 14, .keyed = true, .timed = true},
+                                  {.name = "get-tagged", .weight = 4, .keyed = true, .timed = true, .numbers = 4},
+                                  {.name = "get-failing", .weight = 2, .keyed = true, .timed = true},
+                                  {.name = "peek", .weight = 2, .keyed = true},
+                                  {.name = "set", .weight = 3, .keyed = true, .numbers = 4},
+                                  {.name = "invalidate", .weight = 5, .keyed = true},
+                                  {.name = "drop-tag", .numbers = 2},
+                                  {.name = "drop-all"},
+                                  {.name = "scope", .timed = true},
+                                  {.name = "health", .weight = 2}},
+                                 cache_drills()),
+          .properties = {"fail-open", "freshness", "single-flight", "truthful", "keeps-entries", "in-order", "in-time",
+                         "persists", "cost", "events", "drills"},
           .probes = {"hit", "stale", "loaded", "miss", "not-yet", "overloaded", "timed-out", "unavailable",
                      "fell through", "load failed", "scoped hit", "write not acknowledged", "breaker tripped",
                      "damaged entry", "backlog overflowed", "unhealthy"},

@@ -1,5 +1,6 @@
 #include <fencepost/sim/service.hpp>
 
+#include "drills/drill.hpp"
 #include "workloads/support.hpp"
 #include "workloads/workloads.hpp"
 
@@ -16,28 +17,39 @@ class snapshot_client final : public actor {
   snapshot_client(stage& run, const member_registry& registry, const boost::asio::any_io_executor& executor)
       : run_{&run},
         registry_{&registry},
+        executor_{executor},
         members_{run.under_test().make_snapshot(
-            executor, [&run, &registry, next = next_fetch_] { return fetch(run, registry, *next); },
+            executor,
+            [&run, &registry, next = next_fetch_, open = fetches_] { return fetch(run, registry, *next, open); },
             {.interval = run.options().length("interval"), .timeout = fetch_timeout})} {}
 
   awaitable<void> perform(const step& next) override {
+    if (is_drill(next)) {
+      const store none{executor_};
+      co_await run_drill(*run_, nullptr, none, snapshot_drills(), next);
+      co_return;
+    }
     *next_fetch_ = next;
     if (next.action == "join") {
-      co_await join_and_judge();
+      co_await join_and_judge(next);
     } else {
-      co_await poll();
+      co_await poll(next);
     }
   }
 
   awaitable<bool> progress() override {
-    *next_fetch_ = {};
-    const auto seen = co_await poll();
+    const step brief;
+    *next_fetch_ = brief;
+    const auto seen = co_await poll(brief);
     co_return seen != nullptr;
   }
 
+  void audit() override { run_->audit("open fetches", fetches_.use_count() - 2); }
+
  private:
-  static awaitable<roster> fetch(stage& run, const member_registry& registry, step asked) {
-    call fetching = run.begin({.action = "fetch"});
+  static awaitable<roster> fetch(stage& run, const member_registry& registry, step asked,
+                                 [[maybe_unused]] std::shared_ptr<int> open) {
+    call fetching = run.begin(entry{act::fetch}.within(fetch_timeout));
     const auto answer = co_await registry.call(0, 2 * fetch_timeout);
     co_await sleep_for(asked.length);
     const bool fetched = answer.reply && asked.action != "poll-failing";
@@ -46,13 +58,14 @@ class snapshot_client final : public actor {
     co_return roster{static_cast<std::int64_t>(fetching.id()), answer.reply.value_or(0)};
   }
 
-  awaitable<snapshot<roster>::pointer> poll() {
-    call asked = run_->begin({.action = "poll"});
+  awaitable<snapshot<roster>::pointer> poll(const step& next) {
+    call asked = run_->begin(entry{act::poll}.within(limit_in(next, fetch_timeout + 1ms)));
     try {
       const auto seen = co_await members_.get();
       const bool earlier = seen->value.fetch < static_cast<std::int64_t>(asked.id());
       run_->reach(earlier ? "shared a fetch" : "led a fetch");
       asked.end(went_well, {}, seen->value.fetch);
+      last_seen_ = seen;
       co_return seen;
     } catch (const work_failure&) {
       run_->reach("fetch failed");
@@ -61,25 +74,29 @@ class snapshot_client final : public actor {
       run_->reach("fetch timed out");
     }
     run_->reach("last value kept", members_.last() != nullptr);
-    asked.end(went_wrong, "threw");
+    run_->expect(!last_seen_ || (members_.last() && members_.last()->began >= last_seen_->began), "truthful",
+                 "a failure took away the last good value");
+    asked.end(went_wrong, res::threw);
     co_return nullptr;
   }
 
-  awaitable<void> join_and_judge() {
+  awaitable<void> join_and_judge(const step& next) {
     const auto member = co_await registry_->call(1, fetch_timeout);
     if (!member.reply) co_return;
     const deadline joined = std::chrono::steady_clock::now();
-    const auto seen = co_await poll();
+    const auto seen = co_await poll(next);
     if (!seen) co_return;
     const bool absent = seen->value.members < *member.reply;
     run_->reach("newcomer absent", absent);
     const bool dead = absent && run_->under_test().absence_is_death(*seen, joined);
-    run_->note(
-        {.action = "judge", .key = "member " + std::to_string(*member.reply), .result = dead ? "dead" : "alive"});
+    run_->note(entry{act::judge, "member " + std::to_string(*member.reply)}.with(dead ? res::dead : res::alive));
   }
 
   stage* run_;
   const member_registry* registry_;
+  boost::asio::any_io_executor executor_;
+  std::shared_ptr<int> fetches_ = std::make_shared<int>();  ///< The snapshot has a share, and so has each open fetch.
+  snapshot<roster>::pointer last_seen_;
   std::shared_ptr<step> next_fetch_ = std::make_shared<step>();
   snapshot<roster> members_;
 };
@@ -93,6 +110,8 @@ void set_up_snapshot(stage& run) {
   run.check("single-flight", [interval](const auto& all) { return model::single_fetch(all, interval); });
   run.check("freshness", [interval](const auto& all) { return model::fresh_polls(all, interval); });
   run.check("truthful", model::truthful_polls);
+  run.check("in-time", model::in_time);
+  run.check("drills", model::drills_pass);
 }
 
 }  // namespace
@@ -100,10 +119,11 @@ void set_up_snapshot(stage& run) {
 workload snapshot_workload() {
   return {.name = "snapshot",
           .options = {{"interval", {1s, 100ms, 5s}}},
-          .actions = {{.name = "poll", .weight = 8, .timed = true},
-                      {.name = "poll-failing", .weight = 2, .timed = true},
-                      {.name = "join", .weight = 2, .timed = true}},
-          .properties = {"single-flight", "freshness", "truthful"},
+          .actions = with_drills({{.name = "poll", .weight = 8, .timed = true},
+                                  {.name = "poll-failing", .weight = 2, .timed = true},
+                                  {.name = "join", .weight = 2, .timed = true}},
+                                 snapshot_drills()),
+          .properties = {"single-flight", "freshness", "truthful", "in-time", "drills"},
           .probes = {"led a fetch", "shared a fetch", "fetch failed", "fetch timed out", "last value kept",
                      "newcomer absent"},
           .shape_of =

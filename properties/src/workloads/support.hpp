@@ -5,13 +5,18 @@
 #include <fencepost/properties/parts.hpp>
 #include <fencepost/properties/stage.hpp>
 #include <fencepost/properties/workload.hpp>
-#include <fencepost/sim/cosmos.hpp>
-#include <fencepost/sim/redis.hpp>
 
-// What the standard workloads share. Like them, it uses only public headers.
+#include "stores/staged_store.hpp"
+
+// What the standard workloads share.
 namespace fencepost::properties::internal {
 
 using namespace std::chrono_literals;
+
+namespace act = model::act;
+namespace field = model::field;
+namespace res = model::res;
+using model::entry;
 
 inline constexpr model::outcome went_well = model::outcome::ok;
 inline constexpr model::outcome went_wrong = model::outcome::failed;
@@ -19,40 +24,38 @@ inline constexpr model::outcome in_doubt = model::outcome::unknown;
 
 /// What a workload's own work throws when it is told to fail, or its backend does.
 struct work_failure : std::runtime_error {
-  work_failure() : std::runtime_error{"the work failed"} {}
+  explicit work_failure(const std::string& message = "the work failed") : std::runtime_error{message} {}
 };
 
 /// Starts a coroutine beside the steps. An exception that leaves it is a crash.
 void start_beside(const boost::asio::any_io_executor& executor, awaitable<void> work);
 
-/// Adds the options `store` and `command_timeout`. The store is Redis, memory, or one of `more_stores`.
-std::vector<option> with_store_options(std::vector<option> others, const std::vector<option_value>& more_stores = {});
+/// The deadline of a call in this step: its own, or the step's patience, since a cancellation ends a call at once.
+inline duration limit_in(const step& next, duration own) {
+  return next.patience == duration::zero() ? own : std::min(own, next.patience);
+}
 
-/// Adds the store's node, or limits a memory store to its one client.
-shape with_store(shape form, const settings& chosen);
+/// Ends a call that gave an error, so that a checker can hold it to what the error says.
+void end_with(call& asked, const store_error& error);
 
-/// The store of one run. At rest, it must hear no command and hold no waiter.
-class staged_store {
- public:
-  explicit staged_store(stage& run);
+inline std::int64_t number_of(fencing_token token) { return static_cast<std::int64_t>(token.value); }
 
-  /// Inside a client.
-  [[nodiscard]] store open(const boost::asio::any_io_executor& executor, store_options options = {}) const;
+/// The longest that the option `timeout` is drawn.
+inline constexpr duration longest_timeout = 2s;
 
-  std::optional<sim::redis_server> redis;
-  std::optional<sim::cosmos_server> cosmos;
+/// Adds the options of a workload that is built on leases, and those of its store. `observer` is the default.
+std::vector<option> with_lease_options(std::vector<option> others, const char* observer);
 
- private:
-  void audit() const;
-
-  stage* run_;
-  std::string url_ = "memory://";
-};
-
-/// The shape of a workload that is built on leases of the option `lease`.
+/// The shape of such a workload.
 shape lease_shape(const settings& chosen);
 
-/// How long the calls of those workloads try to reach the store.
-inline constexpr duration store_timeout = 2s;
+/// The properties that such a workload must declare, after its `own`.
+std::vector<std::string> with_lease_properties(std::vector<std::string> own);
+
+/// Judges all that its locks ask of the store, and tell their callers and their observer.
+void check_leases(stage& run, const staged_store& where, const model::lease_terms& terms);
+
+/// The same for the line, if its locks wait.
+void check_waiting(stage& run, const staged_store& where, const model::lease_terms& terms);
 
 }  // namespace fencepost::properties::internal

@@ -72,6 +72,18 @@ TEST_CASE("one job, two jobs and four merged shards give the same digest and fai
              has_text("shard 1 is repeated; shard 2 is missing"));
 }
 
+TEST_CASE("a report counts what was judged, and one of release 1, which does not, still merges") {
+  const scratch_folder run;
+  nlohmann::json report = run("fencepost check lock --seed 1 --runs 300 --json").json();
+  CHECK(report["checks"]["lock/mutual-exclusion"]["judged"] > 0);
+  CHECK(report["checks"]["lock/keeps-lease"]["excused"] > 0);
+  report.erase("checks");
+  run.write("old.json", report.dump());
+  const command_result merged = run("fencepost merge --json old.json");
+  CHECK(merged.code == 0);
+  CHECK(merged.json()["digest"] == report["digest"]);
+}
+
 TEST_CASE("a campaign that misses a probe says so, and can be made to fail") {
   const scratch_folder run;
   CHECK(run("fencepost check lock --seed 1 --runs 1").code == 0);
@@ -102,7 +114,7 @@ TEST_CASE("a hand-written scenario is replayed, traced, stopped, swept and shrun
   CHECK_THAT(run("fencepost shrink mine.json").out, has_text("nothing to shrink"));
   CHECK(run("fencepost sweep mine.json").code == 0);
   CHECK_THAT(run("fencepost sweep mine.json --plant two-step-acquire").out,
-             has_text("FAILED recovers") && has_text("kill of a"));
+             has_text("when nobody else held it") && has_text("kill of a"));
 
   run("sed -i 's/\"lock\"/&, \"plant\": \"noscript-forever\"/; s/\"reset\", \"node\": \"resource\"/\"lose-scripts\", "
       "\"node\": "
@@ -115,6 +127,6 @@ TEST_CASE("a hand-written scenario is replayed, traced, stopped, swept and shrun
 TEST_CASE("list names what there is") {
   const nlohmann::json listed = scratch_folder{}("fencepost list --json").json();
   CHECK(listed["workloads"] == nlohmann::json{"lock", "task", "once", "cache", "snapshot", "breaker"});
-  CHECK(listed["properties"].size() == 16);
+  CHECK(listed["properties"].size() == 24);
   CHECK(listed["planted"].size() == 44);
 }

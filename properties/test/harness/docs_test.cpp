@@ -36,3 +36,24 @@ TEST_CASE("the scenario in the docs breaks the property that it names") {
     CHECK_FALSE(all.run(script).held(script.property));
   }
 }
+
+TEST_CASE("each test that the guarantees name exists, and each property is among them") {
+  std::string tests;
+  for (const char* folder : {FENCEPOST_SOURCE "/impl/test", FENCEPOST_SOURCE "/properties/test"}) {
+    for (const auto& entry : fs::recursive_directory_iterator{folder}) {
+      if (entry.path().extension() == ".cpp") tests += contents_of(entry.path());
+    }
+  }
+  const std::string page = contents_of(FENCEPOST_SOURCE "/docs/guarantees.md");
+  std::istringstream last_section{page.substr(page.find("## Promises that tests keep"))};
+  std::size_t named = 0;
+  for (std::string between, name; std::getline(last_section, between, '*') && std::getline(last_section, name, '*');
+       ++named) {
+    INFO(name);
+    CHECK(tests.find("TEST_CASE(\"" + name + "\")") != std::string::npos);
+  }
+  CHECK(named > 0);
+  for (const workload& kind : standard_suite().workloads) {
+    for (const std::string& property : kind.properties) CHECK_THAT(page, has_text("| `" + property + "` |"));
+  }
+}

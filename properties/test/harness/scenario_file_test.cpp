@@ -53,7 +53,7 @@ TEST_CASE("a bad scenario file is refused with its cause") {
       {lock_file(R"("clients": [], "options": {"leese": "1s"})"), "unknown option \"leese\""},
       {lock_file(R"("clients": [], "options": {"lease": 3})"), "options.lease must be a time with its unit"},
       {lock_file(R"("clients": [], "options": {"lease": "0s"})"), "\"lease\" must be a time from 1s"},
-      {lock_file(R"("clients": [], "options": {"store": "etcd"})"), "one of: cosmos, memory, redis"},
+      {lock_file(R"("clients": [], "options": {"store": "etcd"})"), "one of: cosmos, documents, memory, redis"},
       {lock_file(R"("clients": [], "plant": "gremlin")"), "unknown planted bug \"gremlin\""},
       {lock_file(R"("clients": [], "faults": [{"kind": "flood", "node": "redis"}])"), "faults[0].kind: unknown fault"},
       {lock_file(R"("clients": [], "faults": [{"kind": "kill", "node": "z"}])"), "unknown node \"z\""},
