@@ -122,3 +122,28 @@ TEST_CASE("truthful rejects a tear-down with no clear before it or after it") {
   run.ask(501ms, destroy, store_verb::write, store_reply::yes);
   CHECK(said(truthful_gates(run, terms)) == "held");
 }
+
+TEST_CASE("truthful rejects a long tear-down that gives no sign of life") {
+  const gate_terms terms{.lock = job_lease, .marker_lifetime = 3s};
+  job_story run;
+  const auto destroy = run.add(0s, 2s, {.node = "a", .action = "destroy", .result = "done"});
+  run.add(100ms, 1900ms, {.node = "a", .action = "tear-down", .parent = destroy});
+  run.ask(0s, destroy, store_verb::write, store_reply::yes);
+  const bool lives = GENERATE(false, true);
+  if (lives) run.ask(1s, destroy, store_verb::write, store_reply::yes);
+  run.ask(1901ms, destroy, store_verb::write, store_reply::yes);
+  CHECK_THAT(said(truthful_gates(run, terms)), has_text(lives ? "held" : "no sign of life"));
+}
+
+TEST_CASE("run-once excuses a marker under a tear-down only if its destroyer was silent for a whole lifetime") {
+  job_story run;
+  const auto destroy = run.add(0s, 9s, {.node = "a", .action = "destroy", .result = "done"});
+  run.ask(0s, destroy, store_verb::write, store_reply::yes);
+  run.add(100ms, 8s, {.node = "a", .action = "tear-down", .parent = destroy});
+  const duration began = GENERATE(2s, 4s);
+  run.fault(effect::hinders | effect::freezes, "a", 500ms, began);
+  const auto gate = run.add(began, began + 1s, {.node = "b", .action = "gate", .result = "ran", .value = 1});
+  run.add(began + 10ms, began + 900ms, {.node = "b", .action = "set-up", .value = 1, .parent = gate});
+  run.add(began + 2s, {.node = "b", .action = "gate", .result = "skipped", .value = 1});
+  CHECK_THAT(said(run_once(run, 3s)), has_text(began < 3s ? "broken" : "excused"));
+}

@@ -33,6 +33,17 @@ TEST_CASE("an error needs a fault on its own path, with the right effect, at the
   CHECK_THAT(said(errors_have_causes(run, {})), broken("no retry can help"));
 }
 
+TEST_CASE("a dead connection explains the call that finds it, and none after it has been replaced") {
+  store_story run;
+  run.store.optimistic = GENERATE(false, true);
+  run.fault(effect::hinders | effect::leaves_dead_link, "redis", 1s, 2s);
+  run.call(9s, 9300ms, {.verb = store_verb::inspect, .reply = store_reply::unknown});
+  CHECK(said(errors_have_causes(run, {})) == "held");
+  run.call(10s, 10002ms, {.verb = store_verb::inspect, .reply = store_reply::yes});
+  run.call(60s, 60002ms, {.verb = store_verb::inspect, .reply = store_reply::unknown});
+  CHECK_THAT(said(errors_have_causes(run, {})), broken("at 60.000 s"));
+}
+
 TEST_CASE("truthful rejects \"not applied\" after an attempt that is in doubt") {
   store_story run;
   const auto asked =

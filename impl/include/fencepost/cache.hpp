@@ -74,7 +74,7 @@ class cache : public cache_base {
   /// The entry, with no load and no effect on its lifetime.
   [[nodiscard]] awaitable<cache_result<T>> peek(std::string key) const { return typed(*this, std::move(key), {}, {}); }
 
-  /// Replaces the entry. It gives way to a write or a load of the same key that began later.
+  /// Replaces the entry. Of writes and loads of one key that overlap, any one may be the last.
   [[nodiscard]] awaitable<write_result> set(std::string key, const T& value, cache_tags tags = {}) const {
     return write(std::move(key), std::move(tags), Codec::encode(value));
   }

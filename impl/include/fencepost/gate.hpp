@@ -73,7 +73,7 @@ class run_once_gate {
   [[nodiscard]] awaitable<gate_result> run_steps(const std::vector<std::string>& names) const;
 
   /// Runs work that undoes the set-up, such as a delete. Clears the marker before and after, even if the work throws.
-  /// No run that overlaps it leaves a marker.
+  /// No run that overlaps it leaves a marker, unless this process is frozen or cut off for a whole marker lifetime.
   [[nodiscard]] awaitable<destroy_result> destroy(std::function<awaitable<void>()> work) const;
 
  private:

@@ -37,9 +37,7 @@ class entry_checker {
   void check_read(const operation& read) {
     const detail::store_calls& made = cache_.family.calls(read);
     if (detail::cut_short(read) || detail::bypassed(read) || made.empty() || !made.back()->answered()) return;
-    if (is(read, res::load_failed) &&
-        cache_.in_debt(read.node, read.start, read.end, [](const operation&) { return true; }))
-      return;
+    if (is(read, res::load_failed) && may_have_bypassed(read)) return;
     found.next();
     const moment looked = cache_.looked_until(read);
     for (const auto& [source, write] : stored_) {
@@ -75,6 +73,13 @@ class entry_checker {
     found.blame(
         fmt::format("the value of {}'s {} of {} {}", what.node, what.action, model::quoted(what.key), complaint),
         {&what}, detail::excuse_of(cause));
+  }
+
+  /// A `get` that throws does not say whether it did. A freeze can use up its budget between two reads.
+  [[nodiscard]] bool may_have_bypassed(const operation& get) const {
+    const duration looked = cache_.family.calls(get).back()->end.time;
+    return cache_.in_debt(get.node, get.start, get.end, [](const operation&) { return true; }) ||
+           detail::fault_in(*cache_.run, effect::freezes, get.start.time, looked, get.node) != nullptr;
   }
 
   /// When the claim that the value was written over may have been made.

@@ -7,42 +7,45 @@
 namespace fencepost::model::detail {
 namespace {
 
-/// When the first of the node's calls to have begun after `time` and been answered ended.
-duration first_answer_after(const history& run, std::string_view node, duration time) {
-  for (const store_call& each : run.store_calls) {
-    if (each.start.time > time && each.answered() && each.verb != store_verb::wake && each.node == node) {
-      return each.end.time;
-    }
-  }
-  return never.time;
+/// The first of the node's calls to have begun after `time` and to pass `test`, or null.
+template <class Test>
+const store_call* first_call(const history& run, std::string_view node, duration time, const Test& test) {
+  const auto found = std::ranges::find_if(run.store_calls, [&](const store_call& each) {
+    return each.start.time > time && each.verb != store_verb::wake && test(each) && each.node == node;
+  });
+  return found == run.store_calls.end() ? nullptr : &*found;
 }
 
-/// When the first of the node's changes to have begun after `time` and been made began.
-duration first_write_after(const history& run, std::string_view node, duration time) {
-  for (const store_call& each : run.store_calls) {
-    const bool writes =
-        each.verb == store_verb::renew || each.verb == store_verb::write || each.verb == store_verb::acquire;
-    if (each.start.time > time && writes && each.reply == store_reply::yes && each.node == node) return each.start.time;
-  }
-  return never.time;
+bool was_answered(const store_call& call) { return call.answered(); }
+bool has_failed(const store_call& call) { return call.failed(); }
+
+bool was_written(const store_call& call) {
+  using enum store_verb;
+  return call.reply == store_reply::yes && (call.verb == renew || call.verb == write || call.verb == acquire);
 }
 
-/// A connection that a fault broke goes on failing calls until one has timed out on it. A dead one is not even noticed
-/// until it is used, however much later that is.
-duration felt_until(const history& run, const disturbance& fault, std::string_view node) {
-  duration noticed = fault.end;
-  if ((fault.effects & effect::leaves_dead_link) != 0) {
-    const auto failure = std::ranges::find_if(run.store_calls, [&](const store_call& each) {
-      return each.start.time >= fault.end && each.failed() && each.node == node;
-    });
-    if (failure == run.store_calls.end()) return never.time;
-    noticed = failure->end.time;
-    // A deposed primary answers reads, and may refuse a write for other causes, so only a write that is made shows that
-    // it has been left.
-    if ((fault.effects & effect::rolls_back) != 0) noticed = std::max(noticed, first_write_after(run, node, fault.end));
-  }
-  const duration longest = (2 * run.store.command_timeout) + run.store.connect_time;
-  return std::min(noticed + longest, first_answer_after(run, node, noticed));
+/// A connection that broke at `time` goes on failing calls until one has timed out on it, or one has been answered.
+duration felt_until(const history& run, std::string_view node, duration time) {
+  const duration latest = time + (2 * run.store.command_timeout) + run.store.connect_time;
+  const store_call* answered = first_call(run, node, time, was_answered);
+  return answered == nullptr ? latest : std::min(latest, answered->end.time);
+}
+
+/// Whether a call in this stretch met a connection that the fault had left dead, however long before.
+bool met_dead_link(const history& run, const disturbance& fault, std::string_view node, duration from, duration to) {
+  if ((fault.effects & effect::leaves_dead_link) == 0) return false;
+  if (run.store_calls.empty()) return true;  // Nothing shows when the connection was replaced.
+  // An answer shows that a lone connection lives. A pool drops its idle ones at the first failure. A deposed primary
+  // answers reads, and may refuse a write for other causes, so only a write that is made shows that it has been left.
+  const auto shows_it_gone = (fault.effects & effect::rolls_back) != 0 ? was_written
+                             : run.store.optimistic                    ? has_failed
+                                                                       : was_answered;
+  const store_call* last = first_call(run, node, fault.end, shows_it_gone);
+  return std::ranges::any_of(run.store_calls, [&](const store_call& each) {
+    if (each.answered() || each.start.time > to || each.end.time < fault.end || each.node != node) return false;
+    if (last != nullptr && last->end < each.start) return false;
+    return each.end.time >= from || felt_until(run, node, each.end.time) >= from;
+  });
 }
 
 }  // namespace
@@ -66,10 +69,14 @@ bool on_path(const history& run, const disturbance& fault, std::string_view node
   return is_store(fault.node) && (fault.peer.empty() || fault.peer == node);
 }
 
+bool lingers(const history& run, const disturbance& fault, std::string_view node, duration from, duration to) {
+  return felt_until(run, node, fault.end) >= from || met_dead_link(run, fault, node, from, to);
+}
+
 const disturbance* upset(const history& run, std::string_view node, duration from, duration to) {
   for (const disturbance& each : run.faults) {
     if (each.start > to || !on_path(run, each, node)) continue;
-    if (each.end >= from || felt_until(run, each, node) >= from) return &each;
+    if (each.end >= from || lingers(run, each, node, from, to)) return &each;
   }
   return nullptr;
 }
@@ -90,8 +97,13 @@ const disturbance* deafened(const history& run, std::string_view node, duration 
       return call.verb == store_verb::wake && call.retry_after == duration::zero() &&
              call.start.time > each.end + noticed_within && call.start.time < from && call.node == node;
     };
-    if ((each.effects & effect::leaves_dead_link) != 0 && std::ranges::none_of(run.store_calls, shows_it_works))
+    const auto opened_it = [&](const store_call& call) {
+      return call.watched && call.start.time <= each.end && call.node == node;
+    };
+    if ((each.effects & effect::leaves_dead_link) != 0 && std::ranges::any_of(run.store_calls, opened_it) &&
+        std::ranges::none_of(run.store_calls, shows_it_works)) {
       return &each;
+    }
   }
   return nullptr;
 }

@@ -17,8 +17,10 @@ const disturbance* fault_in(const history& run, unsigned effects, duration from,
 /// Whether the fault freezes `node`, or can fail or slow its calls to the store.
 bool on_path(const history& run, const disturbance& fault, std::string_view node);
 
-/// The first fault that could have failed or slowed a store call of `node` in this stretch. One that has ended still
-/// can, until the node has noticed what it did to the connection.
+/// Whether what a fault that has ended did to the node's connections could be felt in this stretch.
+bool lingers(const history& run, const disturbance& fault, std::string_view node, duration from, duration to);
+
+/// The first fault that could have failed or slowed a store call of `node` in this stretch, or that `lingers` in it.
 const disturbance* upset(const history& run, std::string_view node, duration from, duration to);
 
 /// That, or a kill of the node.

@@ -32,6 +32,17 @@ class run_once_checker {
     return detail::operation_at(*run_, child.parent);
   }
 
+  /// The fault for which a destroyer had given no sign of life for a whole lifetime, and so was taken for dead.
+  [[nodiscard]] const disturbance* silenced(const operation& destroy, const operation& set_up) const {
+    duration since = destroy.start.time;
+    for (const store_call* each : marker_.family().calls(destroy)) {
+      const bool shows_life = each->verb == store_verb::write && each->reply == store_reply::yes;
+      if (shows_life && each->end < parent_of(set_up)->start) since = each->start.time;
+    }
+    if (detail::too_soon(since, set_up.start.time + run_->store.clock_margin, lifetime_)) return nullptr;
+    return detail::upset_or_killed(*run_, destroy.node, since, set_up.start.time);
+  }
+
   /// Why the marker of `set_up` should not have stood as `skip` began. One with no excuse is preferred.
   [[nodiscard]] std::optional<doubt> doubt_about(const operation& set_up, const operation& skip) const {
     std::optional<doubt> excusable;
@@ -49,11 +60,7 @@ class run_once_checker {
       const bool cleared = is(*destroy, res::done) && destroy->end < skip.start;
       const unsigned undoes = cleared || set_up.start < destroy->start ? effect::rolls_back : detail::store_misbehaves;
       const disturbance* excuse = detail::fault_in(*run_, undoes, destroy->start.time, skip.end.time);
-      // A destroyer that a fault holds up during its work is given up for dead, until its last clear.
-      if (!cleared && tear_down->start < set_up.start) {
-        excuse = detail::either(excuse,
-                                detail::upset_or_killed(*run_, destroy->node, destroy->start.time, set_up.start.time));
-      }
+      if (!cleared && tear_down->start < set_up.start) excuse = detail::either(excuse, silenced(*destroy, set_up));
       excusable = {tear_down, excuse};
       if (excuse == nullptr) break;
     }

@@ -86,6 +86,7 @@ class gate_checker {
       if (ended < each->start) tried_after = std::min(tried_after, each->start.time);
     }
     if (work != nullptr && !cleared_before) blame(*work, "the marker had not been cleared");
+    if (work != nullptr) check_signs_of_life(call, *work);
     // A sign of life that is on its way comes first.
     if (work != nullptr && !is(*work, res::killed) &&
         detail::node_time{*run_, call.node}.overdue(ended.time, terms_->lock.timeout, tried_after)) {
@@ -112,6 +113,19 @@ class gate_checker {
  private:
   void blame(const operation& told, const std::string& truth, const disturbance* cause = nullptr) {
     found.blame(fmt::format("{} had {}, but {}", told.node, describe(told), truth), {&told}, detail::excuse_of(cause));
+  }
+
+  void check_signs_of_life(const operation& call, const operation& work) {
+    const detail::node_time time{*run_, call.node};
+    const duration ends = std::min(work.end.time, time.life_ends(work.start.time));
+    duration quiet_since = work.start.time;
+    for (const store_call* each : marker_.family().calls(call)) {
+      if (each->start.time > ends || time.overdue(quiet_since, terms_->marker_lifetime / 3, each->start.time)) break;
+      quiet_since = std::max(quiet_since, each->end.time);
+    }
+    if (quiet_since < ends && time.overdue(quiet_since, terms_->marker_lifetime / 3, ends)) {
+      blame(work, "it gave no sign of life after " + seconds(quiet_since));
+    }
   }
 
   void check_record(const passage& one, const operation& set_up) {

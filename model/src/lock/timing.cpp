@@ -61,9 +61,11 @@ const disturbance* took_the_margin(const history& run, const lock_terms& terms, 
   const std::string& node = held.acquire->node;
   const duration from = std::min(lost, held.deadline) - terms.lease - terms.setback;
   // An older fault can leave a dead connection behind, which costs one setback at its next use.
-  const disturbance* lingering = detail::upset(run, node, from, from);
-  duration taken = lingering != nullptr && lingering->end < from ? terms.setback : duration{};
-  if (taken >= margin) return lingering;
+  const auto older = std::ranges::find_if(run.faults, [&](const disturbance& each) {
+    return each.end < from && detail::on_path(run, each, node) && detail::lingers(run, each, node, from, lost);
+  });
+  duration taken = older != run.faults.end() ? terms.setback : duration{};
+  if (older != run.faults.end() && taken >= margin) return &*older;
   for (const disturbance& each : run.faults) {
     if (each.end < from || each.start > lost || !detail::on_path(run, each, node)) continue;
     taken += terms.setback;
@@ -79,10 +81,6 @@ verdict keeps_lease(const history& run, const lock_terms& terms) {
   detail::findings found{run};
   if (terms.renew_every == duration::zero()) return found.result();
   const duration margin = terms.lease - terms.renew_every - (3 * detail::drift_over(terms.lease));
-  const auto is_renewal = [](const store_call& each) {
-    return each.verb == store_verb::renew && each.background && each.reply == store_reply::yes;
-  };
-  found.next(static_cast<std::uint64_t>(std::ranges::count_if(run.store_calls, is_renewal)));
   for (const auto& [key, all] : detail::holdings_of(run)) {
     for (const detail::holding& held : all) {
       if (!held.granted()) continue;

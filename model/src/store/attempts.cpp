@@ -12,7 +12,7 @@ std::vector<store_calls> requests_of(const history& run) {
       const store_call& last = *all[place].back();
       // The owner of an inspection is part of its answer.
       return last.deadline == call.deadline && last.end < call.start &&
-             (call.verb == inspect || last.owner == call.owner) &&
+             (call.verb == inspect || last.owner == call.owner) && (call.verb != write || last.token == call.token) &&
              std::tie(last.verb, last.caller, last.background, last.node, last.key) ==
                  std::tie(call.verb, call.caller, call.background, call.node, call.key);
     });
@@ -30,7 +30,7 @@ std::vector<store_calls> requests_of(const history& run) {
 
 const store_call& first_attempt(const history& run, const store_call& call) {
   return *std::ranges::find_if(run.store_calls, [&](const store_call& each) {
-    return each.deadline == call.deadline && each.node == call.node;
+    return each.deadline == call.deadline && each.caller == call.caller && each.node == call.node;
   });
 }
 

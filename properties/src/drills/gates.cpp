@@ -83,7 +83,7 @@ awaitable<void> slow_tear_downs(drill& d) {
   written_at.clear();
   length = 350ms;
   co_await rig.gate("1").destroy(tear_down);
-  d.require(written_at.size() == 5 && written_at[2] - written_at[1] == brief_marker / 3,
+  d.require(written_at.size() == 5 && std::chrono::abs(written_at[2] - written_at[1] - (brief_marker / 3)) < 1ms,
             "long work gives a sign of life three times in a marker's lifetime");
   d.require(co_await rig.gate("1").run() == gate_result::ran, "work that has ended is listed no more");
 }

@@ -30,8 +30,8 @@ struct lock_options {
   /// How far the rates of the store's clock and of this one may differ, in parts per million.
   std::uint32_t max_drift_ppm = 10'000;
 
-  /// How long a call tries to reach the store, beyond any time that it was asked to wait. A release keeps trying
-  /// for all of it. Any other call gives up after a few quick failures.
+  /// How long a call tries to reach the store, beyond any time that it was asked to wait. Whatever finishes or
+  /// undoes work, such as a release, uses all of it. A call that begins work gives up sooner if the store fails fast.
   duration timeout = std::chrono::seconds{5};
 
   observer on_event{};

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <compare>
+#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -183,6 +184,13 @@ struct check_counts {
 struct verdict : std::optional<finding> {
   using optional::optional;
   verdict(std::optional<finding> found) : optional{std::move(found)} {}
+
+  /// A template, so that `= {}` still means no finding.
+  template <std::same_as<finding> Finding = finding>
+  verdict& operator=(Finding&& found) {
+    emplace(std::forward<Finding>(found));
+    return *this;
+  }
 
   /// A checker that leaves this empty is taken to have judged the whole history.
   std::optional<check_counts> counts{};
