@@ -57,7 +57,7 @@ class search {
   [[nodiscard]] campaign_report report() const {
     campaign_report made{.seed = options_->seed, .plant = options_->plant, .shard = options_->shard};
     for (const workload* each : kinds_) made.workloads.push_back(each->name);
-    totals_.fill(made);
+    totals_.fill(made, static_cast<bool>(known_->adapt));
     // Whether the other workers got further than the first failure is a matter of timing.
     if (stops_at_failure()) made.failures.resize(std::min<std::size_t>(made.failures.size(), 1));
     if (cut_short_) made.no_verdict = "interrupted";

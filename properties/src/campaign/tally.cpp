@@ -33,7 +33,7 @@ std::vector<tally::section> tally::lay_out(const std::vector<const workload*>& k
     const std::size_t count = names.size();
     const std::size_t excused = next + kind->probes.size();
     all.push_back(
-        {kind, std::move(names), next, excused, excused + count, excused + (2 * count), excused + (4 * count)});
+        {kind, std::move(names), next, excused, excused + count, excused + (2 * count), excused + (5 * count)});
     next = all.back().end;
   }
   return all;
@@ -62,8 +62,10 @@ void tally::add(std::size_t kind, std::uint64_t run, const outcome& result) cons
   for (std::size_t index = 0; index < own.properties.size(); ++index) {
     const auto counts = result.checks.find(own.properties[index]);
     if (counts == result.checks.end()) continue;
-    counters_[own.checks_at + (2 * index)] += counts->second.judged;
-    counters_[own.checks_at + (2 * index) + 1] += counts->second.excused;
+    const std::size_t first = own.checks_at + (3 * index);
+    counters_[first] += counts->second.judged;
+    counters_[first + 1] += counts->second.excused;
+    ++counters_[first + 2];
   }
   for (const violation& each : result.violations) {
     lower(own.failures_at + place_in(own.properties, each.property), run);
@@ -80,7 +82,7 @@ std::uint64_t tally::first_failure() const { return lowest(lowest_failure); }
 
 std::uint64_t tally::first_unrepeatable() const { return lowest(lowest_unrepeatable); }
 
-void tally::fill(campaign_report& report) const {
+void tally::fill(campaign_report& report, bool adapted) const {
   report.runs = runs();
   report.operations = counters_[total_operations];
   report.round_trips = counters_[total_round_trips];
@@ -97,8 +99,9 @@ void tally::fill(campaign_report& report) const {
     for (std::size_t index = 0; index < each.properties.size(); ++index) {
       const std::string& property = each.properties[index];
       if (const std::uint64_t count = counters_[each.excused_at + index]) report.excused[prefix + property] = count;
-      report.checks[prefix + property] = {counters_[each.checks_at + (2 * index)],
-                                          counters_[each.checks_at + (2 * index) + 1]};
+      const std::size_t first = each.checks_at + (3 * index);
+      if (!adapted || counters_[first + 2] != 0)
+        report.checks[prefix + property] = {counters_[first], counters_[first + 1]};
       const std::uint64_t run = lowest(each.failures_at + index);
       if (run != none) report.failures.push_back({.workload = each.kind->name, .property = property, .run = run});
     }

@@ -21,7 +21,8 @@ class tally {
   [[nodiscard]] std::uint64_t first_failure() const;
   [[nodiscard]] std::uint64_t first_unrepeatable() const;
   /// Sets the totals, and the workload, property and run of each failure.
-  void fill(campaign_report& report) const;
+  /// `adapted` parts are not asked for all that ours promise, so a property that no run asked for is then left out.
+  void fill(campaign_report& report, bool adapted) const;
 
  private:
   struct section {
@@ -30,7 +31,7 @@ class tally {
     std::size_t probes_at;
     std::size_t excused_at;
     std::size_t failures_at;
-    std::size_t checks_at;  ///< Two for each property: judged and excused.
+    std::size_t checks_at;  ///< Three for each property: judged, excused, and runs that asked for it.
     std::size_t end;
   };
 

@@ -20,7 +20,10 @@ std::uint64_t seed_of(const invocation& asked) {
   return seed;
 }
 
-exit_code conclude(const invocation& asked, const campaign_report& report) {
+exit_code conclude(const invocation& asked, campaign_report report) {
+  if (asked.require_probes && report.no_verdict.empty() && !report.unreached().empty()) {
+    report.no_verdict = "a probe was never reached, or a property judged nothing";
+  }
   for (const failure& each : report.failures) asked.print(each);
   fmt::print(asked.prose(), "{}", summary_of(report));
   if (asked.json) fmt::print("{}\n", report_to_json(report));
@@ -80,10 +83,7 @@ exit_code check_command(const invocation& asked) {
   const interruption ctrl_c;
   campaign_report report = check(*asked.known, options);
   if (on_terminal) fmt::print(stderr, "\r\033[K");
-  if (asked.require_probes && report.no_verdict.empty() && !report.unreached().empty()) {
-    report.no_verdict = "a probe was never reached, or a property judged nothing";
-  }
-  return conclude(asked, report);
+  return conclude(asked, std::move(report));
 }
 
 exit_code merge_command(const invocation& asked) {

@@ -111,6 +111,11 @@ class command_flags {
   invocation* asked_;
 };
 
+void declare_require_probes(const command_flags& flags, invocation& asked) {
+  flags.app->add_flag("--require-probes", asked.require_probes,
+                      "Exit 3 unless every probe is reached and every property judges something");
+}
+
 void declare_check(const command_flags& flags, invocation& asked) {
   flags.operands("WORKLOAD", "Which to run [all]");
   flags.seed("A number or a commit hash [random]")->envname("FENCEPOST_SEED");
@@ -124,8 +129,7 @@ void declare_check(const command_flags& flags, invocation& asked) {
   flags.out("Where to save failing scenarios [failures]");
   flags.json();
   flags.value("--junit", "FILE", "Write a JUnit report", asked.junit, std::identity{});
-  flags.app->add_flag("--require-probes", asked.require_probes,
-                      "Exit 3 unless every probe is reached and every property judges something");
+  declare_require_probes(flags, asked);
   flags.app->add_flag("--stop-at-failure", asked.campaign.stop_at_failure, "With --runs, end at the first failure");
   flags.app->add_flag("--fresh-process", asked.campaign.fresh_process, "Give each run a process of its own");
   flags.run_limit();
@@ -178,8 +182,9 @@ void declare_sweep(const command_flags& flags, invocation& asked) {
   flags.out("Where to save a failing scenario [failures]");
 }
 
-void declare_merge(const command_flags& flags, invocation& /*asked*/) {
+void declare_merge(const command_flags& flags, invocation& asked) {
   flags.operands("REPORT", "What `check --json` printed for each shard")->required();
+  declare_require_probes(flags, asked);
   flags.json();
 }
 

@@ -18,25 +18,34 @@ std::map<std::string, std::uint64_t> counts_from(const json_field& field) {
   return counts;
 }
 
-/// `name count` pairs, wrapped under a label.
-template <class Count>
-std::string paragraph_of(std::string_view label, const std::map<std::string, Count>& counts) {
+/// The items, wrapped under a label.
+std::string paragraph_of(std::string_view label, const std::vector<std::string>& items) {
+  constexpr std::size_t width = 110;
   std::string text = fmt::format("{}:", label);
   std::size_t line_start = 0;
-  for (const auto& [name, count] : counts) {
-    const std::string item = fmt::format(" {} {},", name, count);
-    if (text.size() - line_start + item.size() > 110) line_start = text.append("\n ").size();
-    text += item;
+  for (const std::string& item : items) {
+    if (text.size() - line_start + item.size() + 2 > width) {
+      line_start = text.size() + 1;
+      text += "\n ";
+    }
+    text += fmt::format(" {},", item);
   }
   text.back() = '\n';
-  return counts.empty() ? std::string{} : text;
+  return items.empty() ? std::string{} : text;
 }
 
-std::map<std::string, std::string> checks_as_text(const campaign_report& report) {
-  std::map<std::string, std::string> texts;
+std::vector<std::string> pairs_of(const std::map<std::string, std::uint64_t>& counts) {
+  std::vector<std::string> pairs;
+  pairs.reserve(counts.size());
+  for (const auto& [name, count] : counts) pairs.push_back(fmt::format("{} {}", name, count));
+  return pairs;
+}
+
+std::vector<std::string> checks_as_text(const campaign_report& report) {
+  std::vector<std::string> texts;
   for (const auto& [name, counts] : report.checks) {
-    texts[name] =
-        counts.excused == 0 ? std::to_string(counts.judged) : fmt::format("{} (+{})", counts.judged, counts.excused);
+    texts.push_back(fmt::format("{} {}", name, counts.judged));
+    if (counts.excused != 0) texts.back() += fmt::format(" (+{})", counts.excused);
   }
   return texts;
 }
@@ -153,6 +162,9 @@ campaign_report internal::merged(const std::vector<campaign_report>& shards) {
     if (seen[index] != 1)
       doubts.push_back(fmt::format("shard {} is {}", index, seen[index] == 0 ? "missing" : "repeated"));
   }
+  // Counts from only some shards would pass for those of all.
+  if (std::ranges::any_of(shards, [](const campaign_report& part) { return part.checks.empty(); }))
+    whole.checks.clear();
   whole.no_verdict = fmt::format("{}", fmt::join(doubts, "; "));
   std::ranges::stable_sort(whole.failures, {}, &failure::run);
   return whole;
@@ -162,14 +174,13 @@ std::string internal::summary_of(const campaign_report& report) {
   std::string verdict = report.failures.empty() ? "all properties held" : count_of(report.failures.size(), "failure");
   if (!report.no_verdict.empty())
     verdict = (report.failures.empty() ? "NO VERDICT: " : verdict + "; ") + report.no_verdict;
-  const std::vector<std::string> unreached = report.unreached();
   return fmt::format("{}{}{}{}seed {}: {} of {}, {:.1f} simulated hours in {:.1f} CPU-seconds, digest {}\n{}\n",
-                     paragraph_of("faults fired", report.faults), paragraph_of("probes reached", report.probes),
-                     paragraph_of("operations judged (+excused by a fault)", checks_as_text(report)),
-                     unreached.empty() ? "" : fmt::format("never reached: {}\n", fmt::join(unreached, ", ")),
-                     report.seed, count_of(report.runs, "run"), fmt::join(report.workloads, ", "),
-                     real_seconds{report.simulated}.count() / 3600, real_seconds{report.cpu}.count(),
-                     format_digest(report.digest), verdict);
+                     paragraph_of("faults fired", pairs_of(report.faults)),
+                     paragraph_of("probes reached", pairs_of(report.probes)),
+                     paragraph_of("operations judged (+excused)", checks_as_text(report)),
+                     paragraph_of("never reached", report.unreached()), report.seed, count_of(report.runs, "run"),
+                     fmt::join(report.workloads, ", "), real_seconds{report.simulated}.count() / 3600,
+                     real_seconds{report.cpu}.count(), format_digest(report.digest), verdict);
 }
 
 std::string to_string(const campaign_report& report) {

@@ -109,7 +109,7 @@ outcome suite::run(const scenario& script, const std::function<void(const sim::e
   for (const auto& [property, checker] : state.checks) {
     model::verdict found = checker(result.history);
     const bool excused = found && !found->excuse.empty();
-    const std::uint64_t seen = std::max<std::uint64_t>(result.history.operations.size(), 1);
+    const std::uint64_t seen = std::max<std::uint64_t>(result.history.operations.size(), excused ? 1 : 0);
     state.count(property, found.counts.value_or(model::check_counts{seen - (excused ? 1 : 0), excused ? 1U : 0U}));
     if (found) state.blame(property, std::move(*found));
   }

@@ -82,6 +82,14 @@ TEST_CASE("a report counts what was judged, and one of release 1, which does not
   const command_result merged = run("fencepost merge --json old.json");
   CHECK(merged.code == 0);
   CHECK(merged.json()["digest"] == report["digest"]);
+
+  run("for i in 0 1; do fencepost check lock --seed 1 --runs 2 --shard $i/2 --json > $i.json; done");
+  CHECK(run("fencepost merge 0.json 1.json --json").json()["checks"]["lock/crash"]["judged"] == 2);
+  CHECK(run("fencepost merge 0.json 1.json --require-probes").code == 3);
+  report = run("cat 1.json").json();
+  report.erase("checks");
+  run.write("1.json", report.dump());
+  CHECK(run("fencepost merge 0.json 1.json --json").json()["checks"].empty());
 }
 
 TEST_CASE("a campaign that misses a probe says so, and can be made to fail") {
