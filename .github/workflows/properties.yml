@@ -30,3 +30,18 @@ jobs:
             failures/
             junit-*.xml
             report-*.json
+  mutate:
+    if: github.event_name == 'schedule'
+    runs-on: ubuntu-latest
+    container: debian:12
+    steps:
+      # Without git, the checkout would be a plain download, and the tool lists its files with git.
+      - run: apt-get -qq update && apt-get -qq install --no-install-recommends git ca-certificates
+      - uses: actions/checkout@v4
+      - run: git config --global --add safe.directory "$PWD"
+      - run: ./dev mutate --sample 60 --json >mutation.json
+      - if: always()
+        uses: actions/upload-artifact@v4
+        with:
+          name: mutation
+          path: mutation.json
