@@ -1,7 +1,8 @@
 #include <future>
 #include <thread>
 
-#include "drills/drill.hpp"
+#include "common/offload.hpp"
+#include "drills/scripts.hpp"
 
 namespace fencepost::properties::internal {
 namespace {
@@ -73,6 +74,43 @@ void use_the_runtime(drill& d) {
   }
 }
 
+// The threads under the drivers that block, which the simulator cannot run whole.
+void use_driver_threads(drill& d) {
+  using std::this_thread::sleep_for;
+  blocking_runtime runtime{1};
+  std::optional<detail::offload> threads{std::in_place, "the driver", 2};
+  const auto begun = std::make_shared<int>(0);
+  const auto call = [&](duration length, duration limit) {
+    const std::function<store_result<int>()> work = [begun, length] {
+      ++*begun;
+      sleep_for(length);
+      if (length == 1ms) throw work_failure{"broken"};
+      return 7;
+    };
+    return runtime.wait(threads->run(work, deadline_after(limit)));
+  };
+  const auto failed = [](const store_result<int>& answer, store_fault fault, std::string_view text) {
+    return !answer && answer.error().fault == fault && mentions(answer.error().message, text);
+  };
+  const duration began = d.now();
+  const store_result<int> answered = call(10ms, 1s);
+  d.require(answered && *answered == 7 && d.took(began, 10ms), "a driver's answer comes back from its thread at once");
+  d.require(failed(call(1ms, 1s), store_fault::unknown, "the driver: broken"), "what it throws leaves a call in doubt");
+  d.require(failed(call(10ms, 0s), store_fault::not_applied, "in time") && *begun == 2,
+            "a call with no time is not begun");
+  for (int each = 0; each < 2; ++each) {
+    d.require(failed(call(100ms, 10ms), store_fault::unknown, "in time"), "one that outlasts its deadline is in doubt");
+  }
+  d.require(failed(call(10ms, 10ms), store_fault::not_applied, "in time"), "one that found no thread is not applied");
+  threads->post([begun] { *begun += 10; });
+  sleep_for(100ms);
+  d.require(*begun == 14, "it never begins, and work that nobody waits for does");
+  sleep_for(2s);
+  d.require(call(10ms, 20ms).has_value(), "threads that ended while idle are replaced");
+  threads.reset();
+  sleep_for(1ms);
+}
+
 }  // namespace
 
 void add_blocking_client(stage& run) {
@@ -82,13 +120,18 @@ void add_blocking_client(stage& run) {
     drill d{run, nullptr, {}, taken.id()};
     try {
       use_the_runtime(d);
+      use_driver_threads(d);
+      idle_redis_clients(d);
       taken.end(went_well, {}, d.right_answers);
     } catch (const drill::over& over) {
       taken.end(went_wrong, std::string{res::local.text} + " " + over.wrong, d.right_answers);
     }
     ended = true;
   });
-  run.at_rest([&] { run.audit("blocking clients at work", ended ? 0 : 1); });
+  run.at_rest([&] {
+    run.world().run_until([&] { return ended; }, 1min);
+    run.audit("blocking clients at work", ended ? 0 : 1);
+  });
 }
 
 }  // namespace fencepost::properties::internal

@@ -228,6 +228,15 @@ awaitable<void> cosmos_connections(drill& d) {
   co_await sleep_for(1ms);
   d.require(server.connections_open() == 0, "a connection that the server will close is not kept");
 
+  server.respond(always(http_reply(404)));
+  const auto looking = [](store each) -> awaitable<void> { co_await peek_at(each); };
+  for (int each = 0; each < 3; ++each) start_beside(where.executor, looking(where));
+  co_await sleep_for(5ms);
+  server.respond(always(goodbye));
+  co_await write_at(where);
+  co_await sleep_for(1ms);
+  d.require(server.connections_open() == 0, "a connection that fails takes the idle ones with it");
+
   // More callers than connections, and no answer for any.
   if (d.rng.one_in(4)) {
     server.respond(always(""));

@@ -92,13 +92,16 @@ drill_set lock_drills() {
                     {"certificates", certificates},
                     {"Cosmos DB's answers", cosmos_answers},
                     {"Cosmos DB's requests", cosmos_requests},
-                    {"Cosmos DB's connections", cosmos_connections}},
+                    {"Cosmos DB's connections", cosmos_connections},
+                    {"observers", lease_observers},
+                    {"releases", releases_before_returning}},
           .on_store = {{"ownership", lock_ownership},
                        {"expiry", lock_expiry},
                        {"the line", lock_line},
                        {"offers", lock_offers},
                        {"a throttle", throttle_log},
-                       {"a stored lock", stored_lock}}};
+                       {"a stored lock", stored_lock},
+                       {"lapses", lock_lapses}}};
 }
 
 drill_set task_drills() {
@@ -120,12 +123,15 @@ drill_set cache_drills() {
                     {"stored entries", stored_entries},
                     {"codecs and scopes", codecs_and_scopes},
                     {"a failing store", failing_cache_store},
-                    {"claims and tags", claims_and_tags}},
+                    {"claims and tags", claims_and_tags},
+                    {"observers", cache_observers}},
           .on_store = {{"revisions", record_revisions}, {"lifetimes", record_lifetimes}}};
 }
 
 drill_set snapshot_drills() { return {.local = {{"a snapshot's times", snapshot_times_drill}}}; }
 
-drill_set breaker_drills() { return {.local = {{"breaker arguments", breaker_arguments}, {"permits", permits}}}; }
+drill_set breaker_drills() {
+  return {.local = {{"breaker arguments", breaker_arguments}, {"permits", permits}, {"observers", breaker_observers}}};
+}
 
 }  // namespace fencepost::properties::internal

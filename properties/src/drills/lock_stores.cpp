@@ -315,6 +315,27 @@ awaitable<void> lock_offers(drill& d) {
   d.require(regained > claimed, "a waiter that was passed over regains its place");
 }
 
+awaitable<void> lock_lapses(drill& d) {
+  lock_rig lock{d};
+  const std::uint64_t token = co_await lock.acquire('a');
+  const exchange held = lock.last;
+  co_await sleep_for(drill_lease * 3 / 4);
+  co_await lock.line_up("bcd");
+  lock.within(held, drill_lease);
+  co_await lock.sleep_past(held, drill_lease);
+  co_await lock.release('b');
+  const exchange offered = lock.last;
+  lock.within(held, drill_lease * 3 / 2);
+  co_await lock.settle();
+  d.require(lock.was_told('c', 0s), "a waiter that leaves a lock whose lease has run out has it offered to the next");
+  co_await lock.sleep_past(offered, drill_offer);
+  const std::uint64_t late = co_await lock.acquire('c', true);
+  lock.within(offered, 2 * drill_offer);
+  d.require(late > token, "a waiter whose offer has lapsed still comes first, until another asks");
+  co_await lock.settle();
+  d.require(!lock.was_woken('c'), "it is not offered what it has just asked for");
+}
+
 awaitable<void> throttle_log(drill& d) {
   lock_rig log{d};
   const auto ask = [&](char who, std::uint32_t grants) -> awaitable<duration> {

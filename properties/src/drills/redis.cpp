@@ -130,6 +130,18 @@ awaitable<void> redis_errors(drill& d) {
   co_await sleep_for(1ms);
   d.require(server.connections_open() == 1, "a store that is gone has closed its connection");
 
+  // No such reply comes from our scripts, but whatever answers on that port must not crash its client.
+  const lock_request request{"key", {"owner"}, 1s};
+  const std::vector<record_query> queries(2);
+  for (const char* reply : {"*0\r\n", "*1\r\n:7\r\n", "*1\r\n$1\r\nx\r\n", "$-1\r\n", "+OK\r\n"}) {
+    server.respond(primary_saying(reply));
+    const lock_answer answer = d.value(co_await where.locks->acquire(request, deadline::max()));
+    const auto found = d.value(co_await where.records->read(queries, deadline::max()));
+    co_await where.locks->inspect(request.key, deadline::max());
+    d.require(!answer.token && answer.place == 0 && found.size() == 2 && !found[0] && !found[1],
+              "a reply of the wrong shape is no grant and no record");
+  }
+
   const attempt nowhere = co_await erase_at(redis_at(d, "redis://127.0.0.1"));
   d.require(nowhere.failed(not_applied, "127.0.0.1:6379: Connection refused"),
             "a server that is not there is named, with the usual port");
@@ -288,6 +300,33 @@ awaitable<void> redis_wake_ups(drill& d) {
   d.require(server.connections_open() == 0, "a store that is gone has closed its connections");
 }
 
+void idle_redis_clients(drill& d) {
+  blocking_runtime serving{1};
+  d.shared.executor = serving.executor();
+  std::optional<scripted_server> server;
+  const auto on_its_thread = [&](const std::function<void()>& action) {
+    const auto acting = [&]() -> awaitable<void> { co_return action(); };
+    serving.wait(acting());
+  };
+  on_its_thread([&] { server.emplace(d, primary_saying()); });
+  const std::string goodbye{scripted_server::hang_up};
+  for (const std::string& late : {std::string{":1\r\n"}, goodbye}) {
+    blocking_runtime client{1};
+    const store where = store::open(client.executor(), "redis://" + server->address());
+    on_its_thread([&] { server->respond(primary_saying("")); });
+    client.wait(erase_at(where, 10ms));
+    on_its_thread([&] { server->say(late); });
+    d.require(client.drain(10ms), "a client that is owed no answer lets its io_context run out");
+  }
+  blocking_runtime client{1};
+  const store where = store::open(client.executor(), "redis://" + server->address());
+  on_its_thread([&] { server->respond(primary_saying("*2\r\n:1000000\r\n:5\r\n")); });
+  client.wait(lock_provider{where}.acquire("busy", 50ms));
+  d.require(client.drain(10ms), "so does one whose last waiter has left");
+  on_its_thread([&] { server.reset(); });
+  d.shared.executor = {};
+}
+
 awaitable<void> certificates(drill& d) {
   using enum store_fault;
   scripted_server server{d, primary_saying()};
@@ -297,7 +336,7 @@ awaitable<void> certificates(drill& d) {
   // Each handshake takes as long as a whole run does, so a drill makes few.
   switch (d.rng.below(4)) {
     case 0: {
-      const store where = redis_at(d, open);
+      const store where = redis_at(d, "REDISS" + open.substr(6));
       d.require(!(co_await erase_at(where)).error, "a certificate may name an address");
       d.require(commands_at(server) == "PING;SCRIPT;EVAL;", "the handshake has ended before a command is sent");
       server.close_connections();
@@ -317,7 +356,9 @@ awaitable<void> certificates(drill& d) {
       d.require(
           (co_await erase_at(redis_at(d, strict))).failed(refused, "TLS failed: tlsv13 alert certificate required"),
           "a server that wants a certificate says so");
-      d.require(!(co_await erase_at(redis_at(d, own + "&key=" + key_file()))).error, "the client can show one");
+      d.require(!(co_await erase_at(redis_at(d, "rediss://:s3cret@" + own.substr(9) + "&key=" + key_file()))).error,
+                "the client can show one");
+      d.require(commands_at(server) == "AUTH s3cret;SCRIPT;EVAL;", "any other greeting does in place of the PING");
       break;
     default:
       d.refuses("certificate authorities cannot be used: No such file",

@@ -17,6 +17,7 @@ awaitable<void> lock_ownership(drill& d);
 awaitable<void> lock_expiry(drill& d);
 awaitable<void> lock_line(drill& d);
 awaitable<void> lock_offers(drill& d);
+awaitable<void> lock_lapses(drill& d);
 awaitable<void> throttle_log(drill& d);
 awaitable<void> stored_lock(drill& d);
 awaitable<void> many_names(drill& d);
@@ -37,6 +38,12 @@ awaitable<void> gate_steps(drill& d);
 awaitable<void> snapshot_times_drill(drill& d);
 awaitable<void> permits(drill& d);
 
+// observers.cpp
+awaitable<void> lease_observers(drill& d);
+awaitable<void> releases_before_returning(drill& d);
+awaitable<void> cache_observers(drill& d);
+awaitable<void> breaker_observers(drill& d);
+
 // gates.cpp
 awaitable<void> gate_setbacks(drill& d);
 awaitable<void> slow_tear_downs(drill& d);
@@ -52,6 +59,7 @@ awaitable<void> redis_greeting(drill& d);
 awaitable<void> redis_sentinels(drill& d);
 awaitable<void> redis_wake_ups(drill& d);
 awaitable<void> certificates(drill& d);
+void idle_redis_clients(drill& d);  // It blocks.
 
 // cosmos.cpp
 awaitable<void> cosmos_answers(drill& d);
