@@ -57,6 +57,7 @@ awaitable<void> lease_observers(drill& d) {
   const store_error down{store_fault::not_applied, "down"};
 
   acquire_result got = co_await provider.try_acquire("kept");
+  d.require(got.lease.has_value(), "a free lock is granted");
   *held = std::move(got.lease);
   locks->answer = down;
   co_await sleep_for(150ms);
