@@ -29,12 +29,19 @@ def positive(text):
     return int(text)
 
 
+def earlier_sample(text):
+    seed, _, count = text.partition(":")
+    return positive(seed), positive(count)
+
+
 def read_arguments():
     parser = argparse.ArgumentParser("./dev mutate", description=__doc__)
     parser.add_argument("--sample", type=positive, default=60, metavar="N", help="how many mutants to try [60]")
     parser.add_argument("--seed", type=positive, metavar="N", help="picks the mutants, and seeds the campaigns [random]")
     parser.add_argument("--runs", type=positive, default=4000, metavar="N", help="for each workload [4000]")
     parser.add_argument("--only", action="append", metavar="TEXT", help="only in files with this in their path")
+    parser.add_argument("--not-in", type=earlier_sample, action="append", default=[], metavar="SEED:N",
+                        help="leave out the mutants of that sample, such as one that the harness was tuned to")
     parser.add_argument("--jobs", type=positive, default=len(os.sched_getaffinity(0)), metavar="N", help="[one a core]")
     parser.add_argument("--json", action="store_true", help="print one JSON document")
     return parser.parse_args()
@@ -111,8 +118,10 @@ def main():
     files = build.find_sites(ROOT, WORK, asked.jobs)
     mutants = [each for file, (found, _) in files.items() for each in found
                if not asked.only or any(text in file for text in asked.only)]
+    seen = {each.name for seed, count in asked.not_in for each in sample(mutants, count, seed)}
+    mutants = [each for each in mutants if each.name not in seen]
     if not mutants:
-        say("error: --only matches no file of the library that has a site")
+        say("error: --only and --not-in leave no mutant")
         sys.exit(2)
     campaigns = Campaigns(build.mutated_program(ROOT, WORK, files, asked.jobs), asked.seed, asked.runs)
     # A mutant may allocate without end.
