@@ -1,7 +1,7 @@
 // Values that release 1 stored open whole, today's are written the same way, and those of a newer release or damaged
 // ones are dealt with as documented.
 #include "drills/scripts.hpp"
-#include "stores/sealed.hpp"
+#include "staging/sealed.hpp"
 
 namespace fencepost::properties::internal {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "drills/scripted_server.hpp"
 #include "drills/scripts.hpp"
-#include "stores/tls_proxy.hpp"
+#include "staging/tls_proxy.hpp"
 
 namespace fencepost::properties::internal {
 namespace {

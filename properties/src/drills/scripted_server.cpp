@@ -5,7 +5,7 @@
 #include <boost/asio/as_tuple.hpp>
 #include <boost/asio/write.hpp>
 
-#include "stores/tls_proxy.hpp"
+#include "staging/tls_proxy.hpp"
 
 namespace fencepost::properties::internal {
 namespace {

@@ -1,5 +1,5 @@
 #include "drills/drill.hpp"
-#include "stores/sealed.hpp"
+#include "staging/sealed.hpp"
 #include "workloads/backend.hpp"
 #include "workloads/workloads.hpp"
 

@@ -6,7 +6,7 @@
 #include <fencepost/properties/stage.hpp>
 #include <fencepost/properties/workload.hpp>
 
-#include "stores/staged_store.hpp"
+#include "staging/staged_store.hpp"
 
 // What the standard workloads share.
 namespace fencepost::properties::internal {

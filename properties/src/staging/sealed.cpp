@@ -1,4 +1,4 @@
-#include "stores/sealed.hpp"
+#include "staging/sealed.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "stores/document_server.hpp"
+#include "staging/document_server.hpp"
 
 #include <boost/asio/ip/udp.hpp>
 #include <boost/asio/this_coro.hpp>

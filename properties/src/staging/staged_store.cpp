@@ -1,4 +1,4 @@
-#include "stores/staged_store.hpp"
+#include "staging/staged_store.hpp"
 
 #include <fmt/format.h>
 
@@ -6,7 +6,7 @@
 #include <fencepost/model/vocabulary.hpp>
 #include <fencepost/properties/parts.hpp>
 
-#include "stores/tls_proxy.hpp"
+#include "staging/tls_proxy.hpp"
 
 namespace fencepost::properties::internal {
 namespace {

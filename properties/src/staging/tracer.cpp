@@ -1,4 +1,4 @@
-#include "stores/tracer.hpp"
+#include "staging/tracer.hpp"
 
 #include <fencepost/sim/node.hpp>
 #include <fencepost/sim/random.hpp>

@@ -1,4 +1,4 @@
-#include "stores/tls_proxy.hpp"
+#include "staging/tls_proxy.hpp"
 
 #include <openssl/pem.h>
 #include <openssl/rand.h>

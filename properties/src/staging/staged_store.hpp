@@ -5,8 +5,8 @@
 #include <fencepost/sim/cosmos.hpp>
 #include <fencepost/sim/redis.hpp>
 
-#include "stores/document_server.hpp"
-#include "stores/tracer.hpp"
+#include "staging/document_server.hpp"
+#include "staging/tracer.hpp"
 
 namespace fencepost::properties::internal {
 
