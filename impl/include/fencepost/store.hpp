@@ -19,6 +19,9 @@ struct memory_limits {
   eviction policy = eviction::lru;
 };
 
+/// Records in this process, as the `cache` of a `memory://` store. Throws `std::invalid_argument` for a limit of zero.
+[[nodiscard]] std::shared_ptr<record_store> make_memory_records(const memory_limits& limits = {});
+
 struct store_options {
   /// A connection that takes longer than this to open, or to answer a command, is replaced.
   duration command_timeout = std::chrono::seconds{2};

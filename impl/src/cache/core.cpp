@@ -2,7 +2,6 @@
 
 #include "common/job.hpp"
 #include "common/require.hpp"
-#include "memory/records.hpp"
 
 namespace fencepost {
 namespace detail {
@@ -116,7 +115,7 @@ std::shared_ptr<cache_core> cache_core::scope(const memory_limits& limits) {
   cache_options scoped = options_;
   scoped.expires = expiry::eternal;
   scoped.max_stale = {};
-  const store own{.executor = executor_, .cache = std::make_shared<memory::records>(limits)};
+  const store own{.executor = executor_, .cache = make_memory_records(limits)};
   return std::make_shared<cache_core>(own, std::move(scoped), limiter_);
 }
 

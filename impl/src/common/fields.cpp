@@ -2,9 +2,20 @@
 
 #include <fmt/format.h>
 
-#include <fencepost/cache/codec.hpp>
+#include <charconv>
+#include <optional>
 
 namespace fencepost::detail {
+namespace {
+
+template <class Number>
+std::optional<Number> whole_number(std::string_view text) {
+  Number value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc{} && end == text.data() + text.size() ? std::optional{value} : std::nullopt;
+}
+
+}  // namespace
 
 std::string checksum(std::string_view bytes) {
   std::uint64_t hash = 0xcbf29ce484222325U;
@@ -24,7 +35,7 @@ field_reader::field_reader(std::string_view sealed, std::string_view format)
 
 std::string_view field_reader::text() {
   const std::size_t colon = rest_.find(':');
-  const auto size = codec<std::size_t>::decode(rest_.substr(0, colon));
+  const auto size = whole_number<std::size_t>(rest_.substr(0, colon));
   if (!good_ || colon == std::string_view::npos || !size || *size > rest_.size() - colon - 1) {
     good_ = false;
     return {};
@@ -35,7 +46,7 @@ std::string_view field_reader::text() {
 }
 
 std::int64_t field_reader::number() {
-  const auto value = codec<std::int64_t>::decode(text());
+  const auto value = whole_number<std::int64_t>(text());
   good_ = good_ && value.has_value();
   return value.value_or(0);
 }

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <fencepost/lock/options.hpp>
+#include <fencepost/limits.hpp>
 #include <stdexcept>
 
 namespace fencepost::detail {

@@ -6,7 +6,7 @@
 #include <fencepost/cache/codec.hpp>
 #include <nlohmann/json.hpp>
 
-#include "breaker/backoff.hpp"
+#include "common/backoff.hpp"
 #include "common/job.hpp"
 #include "common/require.hpp"
 #include "cosmos/encoding.hpp"

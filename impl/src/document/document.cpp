@@ -1,6 +1,7 @@
 #include "document/document.hpp"
 
-#include "breaker/backoff.hpp"
+#include "common/backoff.hpp"
+#include "common/wakeup.hpp"
 
 namespace fencepost::detail::documents {
 

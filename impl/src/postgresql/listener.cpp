@@ -2,7 +2,7 @@
 
 #include <fencepost/cache/codec.hpp>
 
-#include "breaker/backoff.hpp"
+#include "common/backoff.hpp"
 #include "common/job.hpp"
 
 namespace fencepost::detail::postgresql {

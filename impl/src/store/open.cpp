@@ -46,6 +46,10 @@ void open_redis(store& opened, std::string_view url, const store_options& option
 
 }  // namespace detail
 
+std::shared_ptr<record_store> make_memory_records(const memory_limits& limits) {
+  return std::make_shared<detail::memory::records>(limits);
+}
+
 store store::open(boost::asio::any_io_executor executor, std::string_view url, const store_options& options) {
   using namespace detail;
   require(static_cast<bool>(executor), "executor", "must not be empty");
@@ -58,8 +62,8 @@ store store::open(boost::asio::any_io_executor executor, std::string_view url, c
   if (begins("memory://")) {
     require(url.size() == 9, "a memory:// URL", "takes nothing more");
     opened.locks = std::make_shared<memory::locks>();
-    opened.records = std::make_shared<memory::records>(memory_limits{.entries = SIZE_MAX, .bytes = SIZE_MAX});
-    opened.cache = std::make_shared<memory::records>(options.memory);
+    opened.records = make_memory_records({.entries = SIZE_MAX, .bytes = SIZE_MAX});
+    opened.cache = make_memory_records(options.memory);
     return opened;
   }
   if (begins("file://")) {

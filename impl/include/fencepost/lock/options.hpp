@@ -1,15 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <fencepost/limits.hpp>
 #include <fencepost/observer.hpp>
 #include <fencepost/time.hpp>
 #include <optional>
 #include <string>
 
 namespace fencepost {
-
-/// The most bytes in the name of a lock, task, tenant, gate or tag, and in a cache key.
-inline constexpr std::size_t max_name_size = 1024;
 
 struct lock_options {
   /// Locks in different namespaces never meet.

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <cstddef>
+
+namespace fencepost {
+
+/// The most bytes in the name of a lock, task, tenant, gate or tag, and in a cache key.
+inline constexpr std::size_t max_name_size = 1024;
+
+}  // namespace fencepost
