@@ -1,6 +1,6 @@
 fencepost_library(fencepost fencepost)
 fencepost_folders(fencepost stores common store memory redis)
-fencepost_folders(fencepost primitives breaker cache gate lock snapshot task)
+fencepost_folders(fencepost primitives primitives primitives/*)
 fencepost_folders(fencepost drivers document file)
 fencepost_precompile(fencepost <boost/asio/co_spawn.hpp> <boost/asio/steady_timer.hpp> <fmt/format.h>)
 target_link_libraries(fencepost

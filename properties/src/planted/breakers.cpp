@@ -1,8 +1,8 @@
 #include <fencepost/properties/parts.hpp>
 
-#include "breaker/backoff.hpp"
-#include "breaker/core.hpp"
 #include "planted/planted.hpp"
+#include "primitives/breaker/core.hpp"
+#include "primitives/retrying.hpp"
 
 namespace fencepost::properties::internal {
 namespace {

@@ -1,8 +1,8 @@
 #include <fencepost/properties/parts.hpp>
 
-#include "cache/core.hpp"
 #include "planted/planted.hpp"
 #include "planted/records.hpp"
+#include "primitives/cache/core.hpp"
 
 namespace fencepost::properties::internal {
 namespace {

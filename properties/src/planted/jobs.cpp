@@ -1,9 +1,9 @@
 #include <fencepost/properties/parts.hpp>
 
-#include "gate/core.hpp"
 #include "planted/planted.hpp"
 #include "planted/records.hpp"
-#include "task/core.hpp"
+#include "primitives/gate/core.hpp"
+#include "primitives/task/core.hpp"
 
 namespace fencepost::properties::internal {
 namespace {

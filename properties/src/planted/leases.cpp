@@ -2,9 +2,9 @@
 #include <fencepost/properties/parts.hpp>
 
 #include "common/wakeup.hpp"
-#include "lock/core.hpp"
-#include "lock/lease_state.hpp"
 #include "planted/planted.hpp"
+#include "primitives/lock/core.hpp"
+#include "primitives/lock/lease_state.hpp"
 
 namespace fencepost::properties::internal {
 namespace {

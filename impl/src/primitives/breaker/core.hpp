@@ -1,0 +1,42 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "primitives/breaker/machine.hpp"
+
+namespace fencepost::detail {
+
+/// Gives a machine a clock, a lock and an observer. While the circuit is closed and no failure is counted, a call
+/// needs none of the three.
+class breaker_core : public std::enable_shared_from_this<breaker_core> {
+ public:
+  breaker_core(breaker_options options, std::unique_ptr<breaker_machine> machine);
+
+  permit admit();
+  void report(std::uint64_t epoch, call_outcome outcome);
+
+  /// Calls `change(machine, now)` under the lock, and reports the transitions.
+  template <class Change>
+  void update(const Change& change) {
+    std::unique_lock lock{mutex_};
+    change(*machine_, std::chrono::steady_clock::now());
+    publish(std::move(lock));
+  }
+
+  [[nodiscard]] call_outcome judge_exception(bool cancelled) const { return machine_->judge_exception(cancelled); }
+
+ private:
+  static constexpr std::uint64_t closed_bit = 1;
+  static constexpr std::uint64_t at_ease_bit = 2;
+  static constexpr unsigned epoch_shift = 2;
+
+  void publish(std::unique_lock<std::mutex> lock);
+
+  std::atomic<std::uint64_t> summary_ = 0;
+  breaker_options options_;
+  std::mutex mutex_;
+  std::unique_ptr<breaker_machine> machine_;
+};
+
+}  // namespace fencepost::detail

@@ -1,0 +1,116 @@
+#pragma once
+
+#include <fencepost/cache.hpp>
+#include <mutex>
+
+#include "primitives/cache/backlog.hpp"
+#include "primitives/cache/entry.hpp"
+#include "primitives/cache/guarded_store.hpp"
+#include "primitives/cache/load_limiter.hpp"
+
+namespace fencepost::detail {
+
+/// What a caller saw in the store. Its load may replace only that.
+struct cache_claim {
+  revision expected;
+  generations current;
+  friend bool operator==(const cache_claim&, const cache_claim&) = default;
+};
+
+/// One load, shared by the callers who saw the same thing. `changed` is notified once the outcome is set.
+struct flight {
+  std::string key;
+  std::optional<cache_claim> claim;  ///< Empty if the store was bypassed.
+  deadline by;
+  bool outdated = false;  ///< This cache has written to the key since.
+
+  cache_status status = cache_status::timed_out;
+  std::string value;
+  std::exception_ptr thrown;
+  std::atomic<std::size_t> callers = 0;
+  wakeup changed;
+};
+
+/// A cache of bytes. Thread-safe.
+///
+/// A miss leaves a claim in the store, and a load is written only over the claim that preceded it. An invalidation
+/// erases the record, claim or entry, so no load that began earlier can be written, on any node.
+class cache_core : public std::enable_shared_from_this<cache_core> {
+ public:
+  using loader = std::function<awaitable<std::string>()>;
+  using decoder = std::function<bool(std::string_view)>;
+
+  /// Throws `std::invalid_argument` for a bad option. A scope passes its parent's limiter.
+  cache_core(const store& where, cache_options options, std::shared_ptr<load_limiter> limiter = nullptr);
+  cache_core(const cache_core&) = delete;
+  cache_core& operator=(const cache_core&) = delete;
+  virtual ~cache_core() = default;
+
+  awaitable<cache_answer> read(std::string key, cache_tags tags, loader load, decoder decode);
+  awaitable<write_result> write(std::string key, cache_tags tags, std::string bytes);
+  awaitable<write_result> remove(std::string record_key);
+  awaitable<cache_health> health();
+  cache_statistics statistics();
+  std::shared_ptr<cache_core> scope(const memory_limits& limits);
+
+  /// Stops retrying invalidations.
+  void close();
+
+  [[nodiscard]] std::string entry_key(std::string_view key) const;
+  [[nodiscard]] std::string tag_key(std::string_view tag) const;
+
+  wakeup changed;  ///< Notified by `close`.
+
+ protected:
+  /// The end of the time that a call may spend on the store.
+  [[nodiscard]] virtual deadline budget() const { return deadline_after(options_.store_budget); }
+
+  virtual void note_damage(const std::string& key);
+
+  /// Starts a load apart from its callers, so that any of them can leave.
+  virtual awaitable<void> launch(awaitable<void> load);
+
+  /// Wakes a flight's callers.
+  virtual void announce(const std::shared_ptr<flight>& landed);
+
+  /// Takes a flight out of the table. The mutex is held.
+  virtual void forget(const std::shared_ptr<flight>& landed);
+
+  /// Distrusts a record, and keeps trying to remove it.
+  virtual write_result defer(const std::string& record_key, const store_error& cause);
+
+  std::multimap<std::string, std::shared_ptr<flight>> flights_;
+
+ private:
+  struct sighting;
+  class unsettled_write;
+
+  [[nodiscard]] std::vector<record_query> queries_for(const std::string& key, const cache_tags& tags,
+                                                      read_mode mode) const;
+  [[nodiscard]] record_write write_for(const std::string& key, const cache_claim& claim, std::string_view bytes) const;
+  static cache_claim claim_of(const guarded_store::found_records& found, const cache_tags& tags);
+
+  awaitable<sighting> look_up(const std::string& key, const cache_tags& tags, read_mode mode, const decoder& decode);
+  awaitable<store_result<bool>> is_current(const cache_entry& entry, generations known, deadline by);
+  bool distrusts(const std::string& record_key, const cache_tags& tags);
+
+  /// Gives the flight to wait for, or null if the queue is full. Sets `load` if the flight is new.
+  std::shared_ptr<flight> join(const std::string& key, std::optional<cache_claim> claim, loader source,
+                               awaitable<void>& load);
+  awaitable<void> fly(std::shared_ptr<flight> started, std::shared_ptr<load_limiter::ticket> ticket, loader source);
+  awaitable<void> work_off_backlog();
+  void count(std::uint64_t cache_statistics::* counter);
+
+  boost::asio::any_io_executor executor_;
+  cache_options options_;
+  std::string prefix_;
+  guarded_store store_;
+  std::shared_ptr<load_limiter> limiter_;
+
+  std::mutex mutex_;
+  backlog backlog_;
+  bool retrying_ = false;
+  cache_statistics counts_;
+};
+
+}  // namespace fencepost::detail

@@ -1,0 +1,94 @@
+#include "primitives/cache/guarded_store.hpp"
+
+#include <boost/asio/this_coro.hpp>
+
+#include "common/job.hpp"
+#include "common/observer.hpp"
+#include "common/require.hpp"
+
+namespace fencepost::detail {
+namespace {
+
+breaker_options breaker_of(const cache_options& options) {
+  breaker_options chosen = options.breaker;
+  if (chosen.name == breaker_options{}.name) chosen.name = options.name;
+  if (!chosen.on_event) chosen.on_event = options.on_event;
+  return chosen;
+}
+
+}  // namespace
+
+guarded_store::guarded_store(std::shared_ptr<record_store> records, const cache_options& options)
+    : records_{std::move(records)},
+      name_{options.name},
+      on_event_{options.on_event},
+      retry_{options.retry},
+      breaker_{breaker_of(options)} {
+  require(records_ != nullptr, "this store", "cannot hold a cache");
+  validate(retry_);
+}
+
+std::string guarded_store::last_error() const {
+  const std::scoped_lock lock{mutex_};
+  return last_error_;
+}
+
+// A refusal, such as that of a wrong password, is a cause of its own even in the midst of other failures.
+void guarded_store::note_failure(const store_error& error) {
+  ++failures_;
+  std::unique_lock lock{mutex_};
+  last_error_ = error.message;
+  const bool first = failures_in_a_row_++ == 0;
+  if (first) refusal_told_ = false;
+  const bool first_refusal = error.fault == store_fault::refused && !std::exchange(refusal_told_, true);
+  lock.unlock();
+  if (first || first_refusal) tell(on_event_, {event_kind::cache_bypassed, name_, error.message});
+}
+
+template <class T>
+awaitable<store_result<T>> guarded_store::call(deadline by,
+                                               const std::function<awaitable<store_result<T>>(deadline)>& attempt) {
+  const boost::asio::cancellation_state cancellation = co_await boost::asio::this_coro::cancellation_state;
+  if (steady_now() >= by) co_return store_error{store_fault::not_applied, "the store's time budget is spent"};
+  permit leave = breaker_.admit();
+  if (!leave) co_return store_error{store_fault::not_applied, "circuit open"};
+  store_result<T> answer;
+  try {
+    answer = co_await retrying(retry_, dice_, by, attempt);
+  } catch (...) {
+    if (cancellation.cancelled() != boost::asio::cancellation_type::none) throw;
+    answer = store_error{store_fault::unknown, message_of(std::current_exception())};
+  }
+  if (!answer) {
+    note_failure(answer.error());
+  } else if (failures_in_a_row_ != 0) {
+    if (const auto failed = failures_in_a_row_.exchange(0))
+      tell(on_event_, {event_kind::cache_recovered, name_, {}, failed});
+  }
+  leave.report(answer ? call_outcome::success : call_outcome::failure);
+  co_return answer;
+}
+
+awaitable<store_result<guarded_store::found_records>> guarded_store::read(std::vector<record_query> queries,
+                                                                          deadline by) {
+  const std::function attempt = [&](deadline limit) {
+    for (record_query& query : queries) query.fresh = {dice_.next()};
+    return records_->read(queries, limit);
+  };
+  auto answer = co_await call(by, attempt);
+  if (answer) answer->resize(queries.size());
+  co_return answer;
+}
+
+awaitable<store_result<bool>> guarded_store::write(record_write change, deadline by) {
+  change.fresh = {dice_.next()};
+  const std::function attempt = [&](deadline limit) { return records_->write(change, limit); };
+  co_return co_await call(by, attempt);
+}
+
+awaitable<store_result<bool>> guarded_store::erase(std::string key, deadline by) {
+  const std::function attempt = [&](deadline limit) { return records_->erase(key, limit); };
+  co_return co_await call(by, attempt);
+}
+
+}  // namespace fencepost::detail

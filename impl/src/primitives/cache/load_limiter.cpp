@@ -1,0 +1,31 @@
+#include "primitives/cache/load_limiter.hpp"
+
+namespace fencepost::detail {
+
+std::shared_ptr<load_limiter::ticket> load_limiter::enter() {
+  const std::scoped_lock lock{mutex_};
+  if (free_ == 0 && queue_.size() >= queue_limit_) return nullptr;
+  auto made = std::make_shared<ticket>(shared_from_this());
+  if (free_ == 0) {
+    made->place_ = queue_.insert(queue_.end(), made.get());
+  } else {
+    --free_;
+    made->changed.notify();
+  }
+  return made;
+}
+
+load_limiter::ticket::~ticket() {
+  const std::scoped_lock lock{home_->mutex_};
+  auto& queue = home_->queue_;
+  if (changed.epoch() == 0) {
+    queue.erase(place_);
+  } else if (queue.empty()) {
+    ++home_->free_;
+  } else {
+    queue.front()->changed.notify();
+    queue.pop_front();
+  }
+}
+
+}  // namespace fencepost::detail

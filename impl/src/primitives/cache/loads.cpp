@@ -1,0 +1,81 @@
+#include "common/job.hpp"
+#include "common/observer.hpp"
+#include "primitives/cache/core.hpp"
+
+namespace fencepost::detail {
+
+// A caller that saw the store shares only a load that began under the same claim: an older one could predate an
+// invalidation on another node. A caller that did not see it has nothing better than the latest load.
+std::shared_ptr<flight> cache_core::join(const std::string& key, std::optional<cache_claim> claim, loader source,
+                                         awaitable<void>& load) {
+  const deadline now = steady_now();
+  const std::scoped_lock lock{mutex_};
+  const auto [first, last] = flights_.equal_range(entry_key(key));
+  for (auto place = last; place != first;) {
+    const std::shared_ptr<flight>& other = (--place)->second;
+    const bool fits = claim ? other->claim == claim : !other->outdated && other->changed.epoch() == 0;
+    if (fits && now < other->by) return other;
+  }
+  auto ticket = limiter_->enter();
+  if (!ticket) {
+    ++counts_.rejected_loads;
+    return nullptr;
+  }
+  auto started = std::make_shared<flight>();
+  started->key = key;
+  started->claim = std::move(claim);
+  started->by = now + options_.queue_timeout + options_.load_timeout;
+  flights_.emplace(entry_key(key), started);
+  load = keeping(shared_from_this(), fly(started, std::move(ticket), std::move(source)));
+  return started;
+}
+
+// Not a coroutine: one would never start if its caller had just been cancelled, and the flight would stay in the table.
+awaitable<void> cache_core::launch(awaitable<void> load) {
+  spawn(executor_, std::move(load));
+  return []() -> awaitable<void> { co_return; }();
+}
+
+void cache_core::announce(const std::shared_ptr<flight>& landed) { landed->changed.notify(); }
+
+void cache_core::forget(const std::shared_ptr<flight>& landed) {
+  const auto [first, last] = flights_.equal_range(entry_key(landed->key));
+  const auto own = std::find_if(first, last, [&](const auto& each) { return each.second == landed; });
+  if (own != last) flights_.erase(own);
+}
+
+awaitable<void> cache_core::fly(std::shared_ptr<flight> started, std::shared_ptr<load_limiter::ticket> ticket,
+                                loader source) {
+  if (co_await wait_on(ticket, 0, deadline_after(options_.queue_timeout)) == woken::notified) {
+    count(&cache_statistics::loads);
+    const auto load = [&]() -> awaitable<void> {
+      started->value = co_await source();
+      started->status = cache_status::loaded;
+    };
+    const supervision rules{.limit = [by = deadline_after(options_.load_timeout)] { return by; }};
+    const work_end end = co_await supervise(load(), rules);
+    started->thrown = end.thrown;
+    if (started->status != cache_status::loaded) count(&cache_statistics::failed_loads);
+  } else {
+    started->status = cache_status::overloaded;
+    count(&cache_statistics::rejected_loads);
+  }
+  ticket.reset();
+  if (started->thrown && started->callers == 0) {
+    tell(options_.on_event, {event_kind::cache_refresh_failed, options_.name, message_of(started->thrown)});
+  }
+
+  // A value stays in the table until it is in the store, so that no caller finds it in neither.
+  const bool writes_back = started->status == cache_status::loaded && started->claim;
+  if (writes_back) {
+    announce(started);
+    co_await store_.write(write_for(started->key, *started->claim, started->value), budget());
+  }
+  {
+    const std::scoped_lock lock{mutex_};
+    forget(started);
+  }
+  if (!writes_back) announce(started);
+}
+
+}  // namespace fencepost::detail

@@ -1,0 +1,98 @@
+#include "common/job.hpp"
+#include "common/observer.hpp"
+#include "primitives/cache/core.hpp"
+
+namespace fencepost::detail {
+
+/// A write from its start to its outcome. One that is cancelled is deferred like one that failed.
+class cache_core::unsettled_write {
+ public:
+  unsettled_write(std::shared_ptr<cache_core> home, std::string record_key)
+      : home_{std::move(home)}, key_{std::move(record_key)} {
+    const std::scoped_lock lock{home_->mutex_};
+    mark_ = home_->backlog_.mark();
+    auto& flights = home_->flights_;
+    // A load that bypassed the store has no record of its tags, so dropping a tag outdates them all.
+    const bool is_tag = key_.starts_with(home_->tag_key({}));
+    auto [place, last] = is_tag ? std::pair{flights.begin(), flights.end()} : flights.equal_range(key_);
+    for (; place != last; ++place) place->second->outdated = true;
+  }
+  unsettled_write(const unsettled_write&) = delete;
+  unsettled_write& operator=(const unsettled_write&) = delete;
+
+  ~unsettled_write() {
+    if (!settled_) home_->defer(key_, {store_fault::unknown, "cancelled"});
+  }
+
+  write_result settle(const store_result<bool>& answer) {
+    settled_ = true;
+    if (answer) {
+      const std::scoped_lock lock{home_->mutex_};
+      home_->backlog_.settle(key_, mark_);
+      return {.acknowledged = true};
+    }
+    write_result result = home_->defer(key_, answer.error());
+    if (!home_->options_.fail_open) throw store_failure{answer.error()};
+    return result;
+  }
+
+ private:
+  std::shared_ptr<cache_core> home_;
+  std::string key_;
+  std::uint64_t mark_ = 0;
+  bool settled_ = false;
+};
+
+write_result cache_core::defer(const std::string& record_key, const store_error& cause) {
+  std::unique_lock lock{mutex_};
+  const bool overflowed = backlog_.add(record_key);
+  const bool idle = !std::exchange(retrying_, true);
+  lock.unlock();
+  if (overflowed) tell(options_.on_event, {event_kind::invalidation_overflow, options_.name});
+  if (idle) spawn(executor_, keeping(shared_from_this(), work_off_backlog()));
+  return {.error = cause.message};
+}
+
+awaitable<void> cache_core::work_off_backlog() {
+  const auto self = shared_from_this();
+  for (std::uint32_t failures = 1;;) {
+    const duration pause = doubled(options_.retry.first_delay, options_.retry.max_delay, failures - 1);
+    if (failures > 0 && co_await wait_on(self, 0, deadline_after(pause)) != woken::timed_out) co_return;
+    std::unique_lock lock{mutex_};
+    const std::optional<std::string> key = backlog_.next();
+    const std::uint64_t mark = backlog_.mark();
+    retrying_ = key.has_value();
+    if (!key) co_return;
+    lock.unlock();
+    const bool erased = (co_await store_.erase(*key, budget())).has_value();
+    failures = erased ? 0 : failures + 1;
+    lock.lock();
+    if (erased) backlog_.settle(*key, mark);
+  }
+}
+
+awaitable<write_result> cache_core::remove(std::string record_key) {
+  unsettled_write change{shared_from_this(), record_key};
+  const auto erased = co_await store_.erase(std::move(record_key), budget());
+  co_return change.settle(erased);
+}
+
+// Two steps, so that a write which arrives late finds its claim gone. If a load or another write comes between, it
+// tries once more, and then gives way: the old entry has gone, and what took the claim began later than this did.
+// Writers that never gave way would undo each other's claims until their time ran out.
+awaitable<write_result> cache_core::write(std::string key, cache_tags tags, std::string bytes) {
+  unsettled_write change{shared_from_this(), entry_key(key)};
+  const deadline by = budget();
+  store_result<bool> written = false;
+  for (int round = 0; round < 2 && written && !*written; ++round) {
+    const auto found = co_await store_.read(queries_for(key, tags, read_mode::reset), by);
+    if (found) {
+      written = co_await store_.write(write_for(key, claim_of(*found, tags), bytes), by);
+    } else {
+      written = found.error();
+    }
+  }
+  co_return change.settle(written);
+}
+
+}  // namespace fencepost::detail

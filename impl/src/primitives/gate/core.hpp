@@ -1,0 +1,46 @@
+#pragma once
+
+#include <fencepost/gate.hpp>
+
+#include "primitives/gate/marker.hpp"
+#include "primitives/lock/core.hpp"
+
+namespace fencepost::detail {
+
+/// A runner notes the record's revision before its steps, and writes its marker only over that revision. Destructive
+/// work changes the revision as it begins and as it ends.
+struct gate_core : std::enable_shared_from_this<gate_core> {
+  /// Longer than any set-up.
+  static constexpr duration claim_lifetime = std::chrono::hours{24};
+
+  gate_core(const store& where, gate_definition defined, const gate_options& chosen);
+  gate_core(const gate_core&) = delete;
+  gate_core& operator=(const gate_core&) = delete;
+  virtual ~gate_core() = default;
+
+  awaitable<gate_result> run();
+  awaitable<gate_result> run_under_lock();
+  awaitable<gate_result> run_unguarded(std::string cause);
+  awaitable<destroy_result> destroy(std::function<awaitable<void>()> work);
+
+  /// Runs the steps in parallel, and throws the first exception after all have ended.
+  static awaitable<void> run_steps(std::vector<const gate_definition::step*> steps);
+
+  /// Warns, throws for `gate_fallback::fail`, and says whether to run.
+  [[nodiscard]] bool fall_back(const std::string& cause) const;
+
+  [[nodiscard]] bool is_done(const record& found) const { return marker::decode(found).fingerprint == fingerprint; }
+
+  /// Whoever held the lock before has probably done the work.
+  [[nodiscard]] virtual bool done_meanwhile(const record& found) const { return is_done(found); }
+
+  gate_definition definition;
+  gate_options options;
+  std::shared_ptr<lock_core> locks;
+  record_editor records;
+  std::string key;
+  std::string fingerprint;
+  std::vector<const gate_definition::step*> all_steps;
+};
+
+}  // namespace fencepost::detail

@@ -1,0 +1,69 @@
+#include "primitives/gate/core.hpp"
+
+namespace fencepost::detail {
+namespace {
+
+/// One piece of destructive work, as the gate's record lists it.
+struct destruction {
+  /// Clears the marker, and lists this work unless it has ended.
+  awaitable<store_result<bool>> announce(const retry_options& retries) {
+    record_editor::change listing = [this](const record& found) {
+      marker next{.destroyers = marker::decode(found).destroyers};
+      next.destroyers[id] = gate->options.marker_lifetime;
+      if (ended) next.destroyers.erase(id);
+      return std::optional{next.encode(next.destroyers.empty() ? gate_core::claim_lifetime : duration{})};
+    };
+    return gate->records.edit(gate->key, std::move(listing), retries);
+  }
+
+  /// How often it gives a sign of life.
+  [[nodiscard]] duration period() const { return gate->options.marker_lifetime / 3; }
+
+  std::shared_ptr<gate_core> gate;
+  std::string id;
+  std::atomic<bool> ended = false;
+  std::atomic<bool> cleared = false;
+  wakeup changed;  ///< Notified when the work has ended, and again after the last clear.
+};
+
+// In the background, so that the last clear happens even if the caller is cancelled.
+awaitable<void> attend(std::shared_ptr<destruction> work) {
+  const duration period = work->period();
+  while (co_await wait_on(work, 0, deadline_after(period)) == woken::timed_out)
+    co_await work->announce(quick_retries());
+  work->cleared = (co_await work->announce(patient_retries())).has_value();
+  work->changed.notify();
+}
+
+}  // namespace
+
+awaitable<destroy_result> gate_core::destroy(std::function<awaitable<void>()> work) {
+  const auto listed = std::make_shared<destruction>();
+  listed->gate = shared_from_this();
+  listed->id = locks->dice.id();
+  spawn(locks->executor, attend(listed));
+  std::shared_ptr<void> until_ended{nullptr, [listed](void* /*nothing*/) {
+                                      listed->ended = true;
+                                      listed->changed.notify();
+                                    }};
+  // A process that was frozen meanwhile may have been forgotten, and a marker written since.
+  for (int tries = 1;; ++tries) {
+    const boot_time sent = locks->now();
+    if (!co_await listed->announce(quick_retries())) co_return destroy_result::not_started;
+    if (locks->now() - sent < 2 * listed->period()) break;
+    if (tries == 2) co_return destroy_result::not_started;
+  }
+
+  std::exception_ptr thrown;
+  try {
+    co_await work();
+  } catch (...) {
+    thrown = std::current_exception();
+  }
+  until_ended.reset();
+  notified(co_await wait_on(listed, 1, deadline::max()));
+  if (thrown) std::rethrow_exception(thrown);
+  co_return listed->cleared ? destroy_result::done : destroy_result::done_not_cleared;
+}
+
+}  // namespace fencepost::detail

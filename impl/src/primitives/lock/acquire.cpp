@@ -1,0 +1,109 @@
+#include "primitives/lock/core.hpp"
+#include "primitives/lock/lease_state.hpp"
+
+namespace fencepost::detail {
+namespace {
+
+/// When the store wants a waiter to ask again.
+struct summons {
+  void call(duration after) {
+    const deadline when = deadline_after(after);
+    deadline earliest = ask_at.load();
+    while (when < earliest && !ask_at.compare_exchange_weak(earliest, when)) {
+    }
+    changed.notify();
+  }
+
+  std::atomic<deadline> ask_at = deadline::max();
+  wakeup changed;
+};
+
+awaitable<void> wait_for_turn(std::shared_ptr<summons> turn, deadline latest) {
+  for (;;) {
+    const std::uint64_t seen = turn->changed.epoch();
+    const deadline until = std::min(latest, turn->ask_at.load());
+    if (until <= steady_now() || !notified(co_await wait_on(turn, seen, until))) co_return;
+  }
+}
+
+awaitable<void> withdraw(std::shared_ptr<lock_core> core, lock_request request) {
+  const auto attempt = [&](deadline by) { return core->locks->release(request, by); };
+  co_await core->ask(patient_retries(), attempt);
+}
+
+/// A request that may have left a grant or a place in line behind. Unless it ends in a lease, it is withdrawn.
+struct open_request {
+  open_request(std::shared_ptr<lock_core> home, lock_request made) : core{std::move(home)}, request{std::move(made)} {}
+  open_request(const open_request&) = delete;
+  open_request& operator=(const open_request&) = delete;
+
+  ~open_request() {
+    if (asking || in_doubt || in_line) spawn(core->executor, withdraw(core, std::move(request)));
+  }
+
+  std::shared_ptr<lock_core> core;
+  lock_request request;
+  bool asking = false;
+  bool in_doubt = false;
+  bool in_line = false;
+};
+
+}  // namespace
+
+awaitable<acquire_result> lock_core::acquire(std::string name, duration wait) {
+  using namespace std::chrono_literals;
+  const deadline wait_ends = deadline_after(std::max(wait, duration::zero()));
+  const deadline give_up = std::min(wait_ends, deadline::max() - options.timeout) + options.timeout;
+  open_request open{shared_from_this(), {.key = key_of(name), .owner = {dice.id()}, .lease = options.lease}};
+  lock_request& request = open.request;
+
+  std::shared_ptr<summons> turn;
+  std::shared_ptr<void> watching;
+  if (wait > duration::zero()) {
+    turn = std::make_shared<summons>();
+    watching = locks->watch(request.owner, [turn](duration after) { turn->call(after); });
+  }
+
+  acquire_result result;
+  for (std::uint32_t failures = 0, polls = 0;;) {
+    request.wait = steady_now() < wait_ends;
+    if (turn) turn->ask_at = deadline::max();
+    const boot_time sent = now();
+    open.asking = true;
+    auto answer = co_await locks->acquire(request, std::min(give_up, deadline_after(usable_lease)));
+    open.asking = false;
+
+    if (answer && answer->token) {
+      if (now() < valid_until(sent)) {
+        open.in_doubt = open.in_line = false;
+        result.lease = lease_state::start(open.core, std::move(name), std::move(request), *answer->token, sent);
+        result.status = lock_status::acquired;
+        co_return result;
+      }
+      answer = store_error{store_fault::unknown, "the grant arrived after its lease had run out"};
+    }
+    if (answer) {
+      failures = 0;
+      request.place = answer->place;
+      open.in_line = request.wait;
+      result.status = lock_status::busy;
+      if (!request.wait) co_return result;
+      duration pause = std::max<duration>(answer->retry_after, 1ms);
+      if (!watching) pause = dice.jittered(std::min(pause, doubled(5ms, 250ms, polls++)));
+      co_await wait_for_turn(turn, std::min(wait_ends, deadline_after(pause)));
+      continue;
+    }
+    const store_error error = answer.error();
+    open.in_doubt |= error.fault == store_fault::unknown;
+    const deadline next = deadline_after(dice.jittered(pause_after(failures++)));
+    if (error.fault == store_fault::refused || next >= give_up ||
+        (next >= wait_ends && failures > quick_retries().retries)) {
+      result.status = lock_status::unavailable;
+      result.error = error.message;
+      co_return result;
+    }
+    co_await sleep_until(next);
+  }
+}
+
+}  // namespace fencepost::detail

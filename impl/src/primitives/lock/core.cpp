@@ -1,0 +1,100 @@
+#include "primitives/lock/core.hpp"
+
+#include <ctime>
+
+#include "common/require.hpp"
+#include "primitives/lock/lease_state.hpp"
+
+namespace fencepost::detail {
+
+lock_core::lock_core(const store& where, lock_options chosen, std::string_view kind)
+    : executor{where.executor}, locks{where.locks}, options{std::move(chosen)} {
+  require(locks != nullptr, "this store", "cannot hold locks");
+  require_name(options.name_space, "name_space");
+  require_length(options.lease, "lease");
+  require_length(options.timeout, "timeout");
+  require(options.max_hold > duration::zero(), "max_hold", "must be positive");
+  require(options.max_drift_ppm <= 250'000, "max_drift_ppm", "must be at most 250000");
+  usable_lease = options.lease - (((options.lease / 1'000'000) + duration{1}) * options.max_drift_ppm);
+  renew_every = options.renew_every.value_or(options.lease / 3);
+  require(renew_every > duration::zero(), "renew_every", "must be positive");
+  require(renew_every < usable_lease, "renew_every", "must be shorter than the lease, less its drift margin");
+  if (!options.on_event) options.on_event = where.on_event;
+  prefix = key_part(kind) + key_part(options.name_space);
+}
+
+boot_time lock_core::now() const {
+#ifdef CLOCK_BOOTTIME
+  constexpr clockid_t clock = CLOCK_BOOTTIME;
+#else
+  constexpr clockid_t clock = CLOCK_MONOTONIC;  // Runs through sleep on macOS.
+#endif
+  timespec time{};
+  std::ignore = clock_gettime(clock, &time);
+  return boot_time{std::chrono::seconds{time.tv_sec} + duration{time.tv_nsec}};
+}
+
+awaitable<acquire_all_result> lock_core::acquire_all(std::vector<std::string> names, duration wait) {
+  std::ranges::sort(names);
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  const deadline wait_ends = deadline_after(wait);
+  acquire_all_result result{.status = lock_status::acquired};
+  for (std::string& name : names) {
+    acquire_result got = co_await acquire(std::move(name), wait == forever ? forever : wait_ends - steady_now());
+    result.status = got.status;
+    result.error = std::move(got.error);
+    if (!got.lease) break;
+    result.leases.push_back(std::move(*got.lease));
+  }
+  if (result && !std::ranges::all_of(result.leases, &lease::held)) {
+    result.status = lock_status::unavailable;
+    result.error = "one lease was lost during the wait for another";
+  }
+  if (result) co_return result;
+  for (const lease& taken : result.leases) {
+    if (!co_await taken.release()) break;  // The destructors go on trying.
+  }
+  result.leases.clear();
+  co_return result;
+}
+
+awaitable<work_end> lock_core::hold(const lease& held, awaitable<void> job) {
+  const supervision rules = lease_state::of(held)->supervisor();
+  co_return co_await supervise(std::move(job), rules);
+}
+
+awaitable<work_result> lock_core::with_lock(std::string name, duration wait, work job) {
+  acquire_result got = co_await acquire(std::move(name), wait);
+  work_result result{.status = got.status, .error = std::move(got.error)};
+  if (!got.lease) co_return result;
+  const work_end end = co_await hold(*got.lease, invoking(job, *got.lease));
+  if (end.cancelled) throw_cancelled();
+  const lease_status status = got.lease->status();
+  result.lost = status == lease_status::expired || status == lease_status::revoked || end.overran;
+  co_await got.lease->release();
+  if (end.thrown) std::rethrow_exception(end.thrown);
+  co_return result;
+}
+
+awaitable<bool> lock_core::release(std::shared_ptr<lease_state> state) {
+  if (!state->begin_release()) co_return true;
+  const auto attempt = [&](deadline by) { return locks->release(state->request, by); };
+  const auto answer = co_await ask(patient_retries(), attempt);
+  state->end_release(answer);
+  co_return answer.has_value();
+}
+
+void lock_core::drop(const std::shared_ptr<lease_state>& state) {
+  const auto in_background = [](std::shared_ptr<lease_state> dropped) -> awaitable<void> {
+    co_await dropped->core->release(dropped);
+  };
+  if (state->begin_release()) spawn(executor, in_background(state));
+}
+
+awaitable<store_result<std::optional<lock_holder>>> lock_core::inspect(std::string name) {
+  const std::string key = key_of(name);
+  const auto attempt = [&](deadline by) { return locks->inspect(key, by); };
+  co_return co_await ask(quick_retries(), attempt);
+}
+
+}  // namespace fencepost::detail

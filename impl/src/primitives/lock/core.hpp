@@ -1,0 +1,81 @@
+#pragma once
+
+#include <fencepost/lock.hpp>
+
+#include "common/job.hpp"
+#include "primitives/retrying.hpp"
+
+namespace fencepost::detail {
+
+/// A reading of a clock that never goes back and runs through suspend.
+struct boot_clock {
+  using duration = fencepost::duration;
+};
+using boot_time = std::chrono::time_point<boot_clock>;
+
+/// A provider's state and its rules. `kind` keeps the locks of tasks and gates apart from users' own.
+struct lock_core : std::enable_shared_from_this<lock_core> {
+  using work = std::function<awaitable<void>(const lease&)>;
+
+  /// Throws `std::invalid_argument` for a bad option.
+  lock_core(const store& where, lock_options chosen, std::string_view kind = "lock");
+  lock_core(const lock_core&) = delete;
+  lock_core& operator=(const lock_core&) = delete;
+  virtual ~lock_core() = default;
+
+  virtual awaitable<acquire_result> acquire(std::string name, duration wait);
+  virtual awaitable<acquire_all_result> acquire_all(std::vector<std::string> names, duration wait);
+  awaitable<work_result> with_lock(std::string name, duration wait, work job);
+
+  /// Runs `job` until it ends, stopping it if the lease is lost or the caller is cancelled.
+  virtual awaitable<work_end> hold(const lease& held, awaitable<void> job);
+
+  /// Says whether the store confirmed it.
+  virtual awaitable<bool> release(std::shared_ptr<lease_state> state);
+
+  /// What the destructor of a lease does.
+  virtual void drop(const std::shared_ptr<lease_state>& state);
+
+  [[nodiscard]] virtual boot_time now() const;
+
+  /// Counted from the send: the store may have started the lease at any moment after it.
+  [[nodiscard]] virtual boot_time valid_until(boot_time sent) const { return sent + usable_lease; }
+
+  /// Timers stop during a suspend, so no sleep that stands for `left` may be long.
+  [[nodiscard]] virtual duration look_again(duration left) const {
+    return std::min({left, options.lease / 6, duration{std::chrono::seconds{1}}});
+  }
+
+  /// How long one renewal may take.
+  [[nodiscard]] virtual duration renewal_limit(duration left) const { return left; }
+
+  /// The wait after a failure, before jitter.
+  [[nodiscard]] virtual duration renewal_pause(std::uint32_t earlier_failures) const {
+    return pause_after(earlier_failures);
+  }
+
+  [[nodiscard]] duration pause_after(std::uint32_t earlier_failures) const {
+    using namespace std::chrono_literals;
+    return doubled(20ms, std::clamp<duration>(options.lease / 20, 1ms, 1s), earlier_failures);
+  }
+
+  /// Calls `attempt(deadline)`, with retries, inside `lock_options::timeout`.
+  template <class Attempt>
+  auto ask(const retry_options& retries, const Attempt& attempt) {
+    return retrying(retries, dice, deadline_after(options.timeout), attempt);
+  }
+
+  [[nodiscard]] std::string key_of(std::string_view name) const { return prefix + std::string{name}; }
+
+  awaitable<store_result<std::optional<lock_holder>>> inspect(std::string name);
+
+  boost::asio::any_io_executor executor;
+  std::shared_ptr<lock_store> locks;
+  lock_options options;
+  std::string prefix;
+  duration usable_lease{};  ///< Less the drift margin.
+  duration renew_every{};
+  entropy dice;
+};
+
+}  // namespace fencepost::detail

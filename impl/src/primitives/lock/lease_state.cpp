@@ -1,0 +1,167 @@
+#include "primitives/lock/lease_state.hpp"
+
+#include "common/observer.hpp"
+
+namespace fencepost::detail {
+namespace {
+
+awaitable<void> watch_for_loss(std::shared_ptr<lease_state> state) { co_await state->until_lost(); }
+
+}  // namespace
+
+lease_state::lease_state(std::shared_ptr<lock_core> home, std::string lock_name, lock_request granted,
+                         fencing_token given, boot_time sent)
+    : core{std::move(home)},
+      name{std::move(lock_name)},
+      request{std::move(granted)},
+      token{given},
+      granted_{sent},
+      last_sent_{sent},
+      valid_until_{core->valid_until(sent)} {}
+
+lease lease_state::start(std::shared_ptr<lock_core> core, std::string name, lock_request request, fencing_token token,
+                         boot_time sent) {
+  const auto state = std::make_shared<lease_state>(std::move(core), std::move(name), std::move(request), token, sent);
+  const lock_options& options = state->core->options;
+  if (options.auto_renew) spawn(state->core->executor, keeping(state, state->keep()));
+  // Apart from the renewer, which does not look at the clock while it waits for the store.
+  if (options.on_event) spawn(state->core->executor, watch_for_loss(state));
+  return lease{state};
+}
+
+lease_state::view lease_state::look() {
+  std::unique_lock lock{mutex_};
+  if (status_ != lease_status::held) return {status_, {}};
+  const duration left = valid_until_ - core->now();
+  if (left > duration::zero()) return {status_, left};
+  status_ = lease_status::expired;
+  lock.unlock();
+  changed.notify();
+  tell(core->options.on_event, {event_kind::lease_lost, name, "it was not renewed in time"});
+  return {lease_status::expired, {}};
+}
+
+void lease_state::end(lease_status why) {
+  look();
+  {
+    const std::scoped_lock lock{mutex_};
+    if (status_ != lease_status::held) return;
+    status_ = why;
+  }
+  changed.notify();
+  if (why == lease_status::revoked) {
+    tell(core->options.on_event, {event_kind::lease_lost, name, "the store does not know this holder"});
+  }
+}
+
+awaitable<lease_status> lease_state::until_lost() {
+  const auto self = shared_from_this();
+  for (;;) {
+    const std::uint64_t seen = changed.epoch();
+    const view now = look();
+    if (now.status != lease_status::held) co_return now.status;
+    notified(co_await wait_on(self, seen, deadline_after(core->look_again(now.left))));
+  }
+}
+
+supervision lease_state::supervisor() {
+  const auto self = shared_from_this();
+  return {.limit =
+              [self] {
+                const view now = self->look();
+                if (now.status == lease_status::held) return deadline_after(self->core->look_again(now.left));
+                return now.status == lease_status::released ? deadline::max() : deadline::min();
+              },
+          .changed = {self, &changed}};
+}
+
+void lease_state::note_renewal(boot_time sent, const store_result<bool>& answer) {
+  if (answer && !*answer) return end(lease_status::revoked);
+  look();
+  std::unique_lock lock{mutex_};
+  if (status_ != lease_status::held) return;
+  const std::uint64_t failed = std::exchange(failed_renewals_, answer ? 0 : failed_renewals_ + 1);
+  if (answer) {
+    last_sent_ = std::max(last_sent_, sent);
+    valid_until_ = std::max(valid_until_, core->valid_until(sent));
+  }
+  lock.unlock();
+  if (answer && failed > 0) tell(core->options.on_event, {event_kind::renewal_recovered, name, {}, failed});
+  if (!answer && failed == 0) tell(core->options.on_event, {event_kind::renewal_failed, name, answer.error().message});
+}
+
+awaitable<bool> lease_state::renew() {
+  const auto self = shared_from_this();
+  for (std::uint32_t failures = 0;; ++failures) {
+    const view before = look();
+    if (before.status != lease_status::held || !may_renew()) co_return before.status == lease_status::held;
+    const boot_time sent = core->now();
+    const auto answer = co_await core->locks->renew(request, deadline_after(core->renewal_limit(before.left)));
+    note_renewal(sent, answer);
+    const view after = look();
+    if (answer || after.status != lease_status::held) co_return after.status == lease_status::held;
+    const deadline next = deadline_after(std::min(core->dice.jittered(core->renewal_pause(failures)), after.left));
+    // The end of supervised work also notifies, and is no reason to try sooner.
+    for (std::uint64_t seen = changed.epoch(); look().status == lease_status::held; seen = changed.epoch()) {
+      if (!notified(co_await wait_on(self, seen, next))) break;
+    }
+  }
+}
+
+awaitable<void> lease_state::keep() {
+  const auto self = shared_from_this();
+  for (;;) {
+    const std::uint64_t seen = changed.epoch();
+    const view now = look();
+    if (now.status != lease_status::held) co_return;
+    duration until_due = forever;
+    if (may_renew()) {
+      const std::scoped_lock lock{mutex_};
+      until_due = last_sent_ + core->renew_every - core->now();
+    }
+    if (until_due <= duration::zero()) {
+      co_await renew();
+    } else {
+      const duration nap = std::min({until_due, now.left, core->look_again(now.left)});
+      co_await wait_on(self, seen, deadline_after(nap));
+    }
+  }
+}
+
+bool lease_state::begin_release() {
+  end(lease_status::released);
+  const std::scoped_lock lock{mutex_};
+  return !release_confirmed_;
+}
+
+void lease_state::end_release(const store_result<bool>& answer) {
+  std::unique_lock lock{mutex_};
+  release_confirmed_ |= answer.has_value();
+  if (release_confirmed_ || std::exchange(release_failed_, true)) return;
+  lock.unlock();
+  tell(core->options.on_event, {event_kind::release_failed, name, answer.error().message});
+}
+
+}  // namespace fencepost::detail
+
+namespace fencepost {
+
+lease& lease::operator=(lease&& other) noexcept {
+  const lease replaced{std::exchange(state_, std::exchange(other.state_, nullptr))};
+  return *this;
+}
+
+lease::~lease() {
+  if (state_) state_->core->drop(state_);
+}
+
+const std::string& lease::name() const { return state_->name; }
+const owner_id& lease::owner() const { return state_->request.owner; }
+fencing_token lease::token() const { return state_->token; }
+duration lease::time_left() const { return state_->look().left; }
+lease_status lease::status() const { return state_->look().status; }
+awaitable<lease_status> lease::until_lost() const { return detail::keeping(state_, state_->until_lost()); }
+awaitable<bool> lease::renew() const { return detail::keeping(state_, state_->renew()); }
+awaitable<bool> lease::release() const { return state_->core->release(state_); }
+
+}  // namespace fencepost

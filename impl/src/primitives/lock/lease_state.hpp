@@ -1,0 +1,60 @@
+#pragma once
+
+#include <mutex>
+
+#include "primitives/lock/core.hpp"
+
+namespace fencepost::detail {
+
+/// What a lease, its renewer and its release share. Thread-safe.
+class lease_state : public std::enable_shared_from_this<lease_state> {
+ public:
+  struct view {
+    lease_status status;
+    duration left;
+  };
+
+  lease_state(std::shared_ptr<lock_core> home, std::string lock_name, lock_request granted, fencing_token given,
+              boot_time sent);
+
+  /// Makes the lease for a grant that was asked for at `sent`, and starts its renewer.
+  static lease start(std::shared_ptr<lock_core> core, std::string name, lock_request request, fencing_token token,
+                     boot_time sent);
+  static const std::shared_ptr<lease_state>& of(const lease& held) { return held.state_; }
+
+  /// Reads the clock, and makes a loss final.
+  view look();
+
+  awaitable<lease_status> until_lost();
+  awaitable<bool> renew();
+
+  /// Rules that stop work when the lease ends.
+  supervision supervisor();
+
+  /// Ends the lease here, and says whether the store has yet to confirm it.
+  bool begin_release();
+  void end_release(const store_result<bool>& answer);
+
+  const std::shared_ptr<lock_core> core;
+  const std::string name;
+  const lock_request request;
+  const fencing_token token;
+  wakeup changed;  ///< Notified when the status changes.
+
+ private:
+  awaitable<void> keep();
+  void end(lease_status why);
+  void note_renewal(boot_time sent, const store_result<bool>& answer);
+  [[nodiscard]] bool may_renew() const { return core->now() - granted_ < core->options.max_hold; }
+
+  const boot_time granted_;
+  std::mutex mutex_;
+  boot_time last_sent_;
+  boot_time valid_until_;
+  lease_status status_ = lease_status::held;
+  std::uint64_t failed_renewals_ = 0;
+  bool release_confirmed_ = false;
+  bool release_failed_ = false;
+};
+
+}  // namespace fencepost::detail

@@ -1,0 +1,140 @@
+#include "primitives/task/core.hpp"
+
+#include <boost/asio/this_coro.hpp>
+
+#include "common/observer.hpp"
+#include "common/require.hpp"
+#include "primitives/lock/lease_state.hpp"
+
+namespace fencepost::detail {
+namespace {
+
+constexpr std::size_t longest_task_error = 1024;
+
+bool all_held(const task_context* task) {
+  for (; task != nullptr; task = task->outer.get()) {
+    if (task->held->look().status != lease_status::held) return false;
+  }
+  return true;
+}
+
+awaitable<void> finish_unattended(std::shared_ptr<task_core> core, lease held, task_result result) {
+  co_await core->finish(held.name(), std::move(result));
+}
+
+}  // namespace
+
+task_core::task_core(const store& where, const task_options& options)
+    : locks{std::make_shared<lock_core>(where,
+                                        lock_options{.name_space = options.name_space,
+                                                     .lease = options.lease,
+                                                     .auto_renew = false,
+                                                     .max_drift_ppm = options.max_drift_ppm,
+                                                     .timeout = options.timeout,
+                                                     .on_event = options.on_event},
+                                        "task")},
+      records{where.records, options.timeout, forever},
+      kept_results{options.kept_results} {
+  require(kept_results >= 1 && kept_results <= 1000, "kept_results", "must be from 1 to 1000");
+}
+
+awaitable<store_result<stored_task>> task_core::update(std::string name, std::function<bool(stored_task&)> change,
+                                                       retry_options retries) {
+  store_result<stored_task> latest;
+  record_editor::change next_of = [&](const record& found) -> std::optional<record_editor::replacement> {
+    latest = decode_task(found.value);
+    if (!latest || !change(*latest)) return std::nullopt;
+    return record_editor::replacement{encode_task(*latest)};
+  };
+  const auto written = co_await records.edit(locks->key_of(name), std::move(next_of), retries);
+  if (!written) co_return written.error();
+  if (*written && latest->damaged) {
+    tell(locks->options.on_event, {event_kind::record_damaged, name, "the task starts again with no last success"});
+  }
+  co_return latest;
+}
+
+bool task_core::apply(stored_task& stored, const task_result& result) const {
+  task_state& state = stored.state;
+  if (stored.fence != result.token || !state.running) return false;
+  state.running = false;
+  state.failing = result.status != task_status::succeeded;
+  if (!state.failing) state.last_success = result.started;
+  state.results.insert(state.results.begin(), result);
+  state.results.resize(std::min(state.results.size(), kept_results));
+  return true;
+}
+
+awaitable<task_result> task_core::finish(std::string name, task_result result) {
+  std::function<bool(stored_task&)> change = [&](stored_task& stored) { return apply(stored, result); };
+  const auto stored = co_await update(std::move(name), std::move(change), patient_retries());
+  if (result.status != task_status::succeeded) co_return result;
+  if (!stored) {
+    result.status = task_status::unavailable;
+    result.error = stored.error().message;
+  } else if (std::ranges::count(stored->state.results, result.token, &task_result::token) == 0) {
+    result.status = task_status::stopped;
+    result.error = "another worker took over before this run was recorded";
+  }
+  co_return result;
+}
+
+awaitable<task_result> task_core::run(std::string name, task_runner::work job) {
+  acquire_result got = co_await locks->acquire(name, {});
+  task_result result{.error = std::move(got.error)};
+  if (got.status == lock_status::busy) result.status = task_status::skipped;
+  if (!got.lease) co_return result;
+  result.token = got.lease->token();
+
+  std::function<bool(stored_task&)> begin = [&](stored_task& stored) {
+    if (stored.state.disabled || stored.fence >= result.token) return false;
+    stored.fence = result.token;
+    return stored.state.running = true;
+  };
+  const auto begun = co_await update(name, std::move(begin), quick_retries());
+  if (!begun) {
+    result.error = begun.error().message;
+  } else if (begun->fence != result.token) {
+    result.status = begun->state.disabled ? task_status::disabled : task_status::stopped;
+    if (!begun->state.disabled) result.error = "a run with a higher token has begun";
+  } else {
+    task_window window{.since = begun->state.last_success, .token = result.token};
+    window.until = result.started = std::max(std::chrono::system_clock::now(), window.since.value_or(wall_time{}));
+    const auto held = lease_state::of(*got.lease);
+    supervision rules = held->supervisor();
+    const auto executor = co_await boost::asio::this_coro::executor;
+    rules.task = std::make_shared<task_context>(task_context{held, task_of(executor)});
+
+    work_end end;
+    if (all_held(rules.task.get())) end = co_await supervise(invoking(job, window), rules);
+    result.status = judge(end, all_held(rules.task.get()));
+    if (result.status == task_status::stopped) result.error = end.cancelled ? "cancelled" : "the lease was lost";
+    if (end.thrown) {
+      result.error = message_of(end.thrown).substr(0, longest_task_error);
+      tell(locks->options.on_event, {event_kind::task_failed, name, result.error});
+    }
+    if (end.cancelled) {
+      spawn(locks->executor, finish_unattended(shared_from_this(), std::move(*got.lease), result));
+      throw_cancelled();
+    }
+    result = co_await finish(name, result);
+  }
+  co_await got.lease->release();
+  co_return result;
+}
+
+// A killed worker cannot say that it has stopped, but its lock can.
+awaitable<store_result<task_state>> task_core::state(std::string name) {
+  const auto found = co_await records.read(locks->key_of(name), read_mode::peek);
+  if (!found) co_return found.error();
+  auto stored = decode_task(found->value);
+  if (!stored) co_return stored.error();
+  if (stored->state.running) {
+    const auto holder = co_await locks->inspect(name);
+    if (!holder) co_return holder.error();
+    stored->state.running = holder->has_value();
+  }
+  co_return std::move(stored->state);
+}
+
+}  // namespace fencepost::detail
