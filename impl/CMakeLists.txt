@@ -1,7 +1,7 @@
 fencepost_library(fencepost fencepost)
-fencepost_folders(fencepost stores common store memory redis)
+fencepost_folders(fencepost stores common stores stores/rules stores/memory stores/redis)
 fencepost_folders(fencepost primitives primitives primitives/*)
-fencepost_folders(fencepost drivers document file)
+fencepost_folders(fencepost drivers stores/document stores/file)
 fencepost_precompile(fencepost <boost/asio/co_spawn.hpp> <boost/asio/steady_timer.hpp> <fmt/format.h>)
 target_link_libraries(fencepost
   PUBLIC Boost::headers Threads::Threads
@@ -10,7 +10,7 @@ target_link_libraries(fencepost
 function(fencepost_driver folder batch)
   string(TOUPPER FENCEPOST_${folder} option)
   if(${option})
-    fencepost_folders(fencepost ${batch} ${folder})
+    fencepost_folders(fencepost ${batch} stores/${folder})
     target_compile_definitions(fencepost PRIVATE ${option})
     target_link_libraries(fencepost PRIVATE ${ARGN})
   endif()

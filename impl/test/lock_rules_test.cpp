@@ -1,4 +1,4 @@
-#include "store/lock_rules.hpp"
+#include "stores/rules/lock_rules.hpp"
 
 #include <test_framework.hpp>
 

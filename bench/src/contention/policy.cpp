@@ -2,8 +2,8 @@
 
 #include "common/entropy.hpp"
 #include "common/require.hpp"
-#include "redis/client.hpp"
-#include "store/purgeable.hpp"
+#include "stores/purgeable.hpp"
+#include "stores/redis/client.hpp"
 
 namespace fencepost::bench {
 namespace {

@@ -3,8 +3,8 @@
 #include "common/entropy.hpp"
 #include "contention/policy.hpp"
 #include "incidents/support.hpp"
-#include "redis/address.hpp"
-#include "redis/resp.hpp"
+#include "stores/redis/address.hpp"
+#include "stores/redis/resp.hpp"
 
 namespace fencepost::bench {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <fencepost/properties/parts.hpp>
 
-#include "redis/client.hpp"
-#include "redis/locks.hpp"
-#include "redis/records.hpp"
+#include "stores/redis/client.hpp"
+#include "stores/redis/locks.hpp"
+#include "stores/redis/records.hpp"
 
 namespace fencepost::properties::internal {
 

@@ -7,7 +7,7 @@
 #include "scenario/text.hpp"
 #include "soak/journal.hpp"
 #include "soak/recorder.hpp"
-#include "store/purgeable.hpp"
+#include "stores/purgeable.hpp"
 
 namespace fencepost::properties::internal {
 namespace {

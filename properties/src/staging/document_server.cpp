@@ -5,8 +5,8 @@
 #include <fencepost/sim/service.hpp>
 #include <map>
 
-#include "document/locks.hpp"
-#include "document/records.hpp"
+#include "stores/document/locks.hpp"
+#include "stores/document/records.hpp"
 
 namespace fencepost::properties::internal {
 

@@ -1,6 +1,6 @@
 #include <fencepost/sim.hpp>
 
-#include "cosmos/encoding.hpp"
+#include "stores/cosmos/encoding.hpp"
 #include "support.hpp"
 
 namespace {

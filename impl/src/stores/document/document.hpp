@@ -1,0 +1,85 @@
+#pragma once
+
+#include <fencepost/store/lock_store.hpp>
+#include <span>
+#include <vector>
+
+#include "common/entropy.hpp"
+#include "stores/rules/lock_rules.hpp"
+
+// Locks and records on any store that can read with its own clock and replace conditionally. Every decision is made
+// here, once, and a driver only carries documents.
+namespace fencepost::detail::documents {
+
+/// An instant on the store's clock, since 1970, or a length on it.
+using store_time = std::chrono::microseconds;
+
+inline constexpr int format_version = 1;
+inline constexpr store_time endless{-1};
+
+struct document {
+  std::string owner{};  ///< Of a lock. For a record, its revision.
+  std::int64_t token = 0;
+  store_time since{};
+  store_time length{};
+  std::string body{};
+};
+
+struct reading {
+  document found{};
+  std::string etag{};  ///< Empty if there is no document. It never comes back.
+  store_time now{};
+};
+
+struct change {
+  std::optional<document> next{};  ///< Nothing to remove it.
+  bool disposable = false;         ///< Whether the store may remove it once its length has passed.
+  std::vector<wake_up> wake{};
+};
+
+/// Thread-safe. Arguments outlive the call.
+class driver {
+ public:
+  /// Gives nothing to leave the document as it is. It is called again whenever another writer came first.
+  using decision = std::function<std::optional<change>(const reading&)>;
+
+  driver() = default;
+  driver(const driver&) = delete;
+  driver& operator=(const driver&) = delete;
+  virtual ~driver() = default;
+
+  /// One reading for each id, in order.
+  virtual awaitable<store_result<std::vector<reading>>> get(std::span<const std::string> ids, deadline by) = 0;
+
+  /// Makes the change if the document still has this etag, and says whether it did.
+  virtual awaitable<store_result<bool>> put(const std::string& id, const std::string& etag, const change& wanted,
+                                            deadline by) = 0;
+
+  /// How far two readings of the store's clock can overstate the time between them.
+  [[nodiscard]] virtual store_time clock_margin() const { return {}; }
+
+  /// Whether it delivers `change::wake` to `watch`, which is as `lock_store::watch`, once `listen` has been called.
+  [[nodiscard]] virtual bool wakes() const { return false; }
+  virtual std::shared_ptr<void> watch(const owner_id& /*owner*/, const std::function<void(duration)>& /*wake*/) {
+    return nullptr;
+  }
+  virtual void listen() {}
+
+  /// Reads, unless `seen` is given, then decides and writes. After an error that leaves a write in doubt, the caller's
+  /// next try begins with a read, and so finds out.
+  awaitable<store_result<void>> edit(const std::string& id, const decision& decide, deadline by,
+                                     const reading* seen = nullptr);
+
+  /// As `get`, but no error is `unknown`, since a read changes nothing.
+  awaitable<store_result<std::vector<reading>>> read(std::span<const std::string> ids, deadline by);
+
+ protected:
+  [[nodiscard]] std::string new_etag() { return dice_.id(); }
+
+ private:
+  entropy dice_;
+};
+
+inline store_error newer_format() { return {store_fault::refused, "this document was written by a newer release"}; }
+
+}  // namespace fencepost::detail::documents

@@ -1,0 +1,66 @@
+#include "stores/document/lock_documents.hpp"
+
+#include <algorithm>
+
+#include "common/fields.hpp"
+
+namespace fencepost::detail::documents {
+namespace {
+
+constexpr std::string_view line_format = "line/1";
+
+/// Whatever a document says, the sum of two of its times fits.
+duration bounded(store_time stored) {
+  return std::clamp(stored, store_time{}, std::chrono::floor<store_time>(duration::max() / 2) - std::chrono::hours{1});
+}
+
+store_time stored(duration time) { return std::chrono::ceil<store_time>(time); }
+
+}  // namespace
+
+lock_record lock_in(const reading& seen) {
+  const document& found = seen.found;
+  lock_record lock{
+      .owner = found.owner, .token = found.token, .since = bounded(found.since), .length = bounded(found.length)};
+  field_reader fields{found.body, line_format};
+  lock.offered = fields.number() != 0;
+  while (fields.more()) {
+    const std::int64_t place = fields.number();
+    const std::string owner{fields.text()};
+    const store_time until{fields.number()};
+    if (until > seen.now) lock.line.join(owner, place, bounded(until));
+  }
+  return lock;
+}
+
+document document_of(const lock_record& lock) {
+  document next{.owner = lock.owner, .token = lock.token, .since = stored(lock.since), .length = stored(lock.length)};
+  if (!lock.offered && lock.line.all().empty()) return next;
+  field_writer fields{line_format};
+  fields.number(lock.offered ? 1 : 0);
+  for (const auto& [each, until] : lock.line.all())
+    fields.number(each.place).text(each.owner).number(stored(until).count());
+  next.body = fields.sealed();
+  return next;
+}
+
+duration throttle_rule(const reading& seen, store_time margin, const throttle_request& request,
+                       std::optional<change>& log) {
+  const store_time period = std::chrono::ceil<store_time>(request.period) + margin;
+  field_writer kept{"rate/1"};
+  std::vector<store_time> ends;
+  for (field_reader fields{seen.found.body, "rate/1"}; fields.more();) {
+    const store_time granted{fields.number()};
+    const std::string_view owner = fields.text();
+    if (granted + period <= seen.now) continue;
+    if (owner == request.owner.text) return {};
+    kept.number(granted.count()).text(owner);
+    ends.push_back(granted + period);
+  }
+  if (ends.size() >= request.grants) return ends.at(ends.size() - request.grants) - seen.now;
+  kept.number(seen.now.count()).text(request.owner.text);
+  log = change{.next = document{.since = seen.now, .length = period, .body = kept.sealed()}, .disposable = true};
+  return {};
+}
+
+}  // namespace fencepost::detail::documents

@@ -1,0 +1,84 @@
+#include "stores/memory/locks.hpp"
+
+#include "common/wakeup.hpp"
+
+namespace fencepost::detail::memory {
+
+// Names that are never asked for again would otherwise stay for good.
+void locks::sweep(deadline now) {
+  if (entries_.size() + logs_.size() < sweep_at_) return;
+  const auto ahead = [&](duration time) { return deadline{time} > now; };
+  std::erase_if(entries_, [&](const auto& each) {
+    const lock_record& lock = each.second;
+    return !ahead(lock.since + lock.length) &&
+           std::ranges::none_of(lock.line.all(), ahead, &waiting_line::waiters::value_type::second);
+  });
+  std::erase_if(logs_, [&](const auto& each) { return each.second.by_expiry.rbegin()->first <= now; });
+  sweep_at_ = (2 * (entries_.size() + logs_.size())) + 64;
+}
+
+template <class Rule>
+auto locks::apply(const lock_request& request, const Rule& rule) {
+  const std::scoped_lock guard{mutex_};
+  const deadline now = steady_now();
+  sweep(now);
+  // From the wall clock, so that tokens also rise from one run of the process to the next.
+  const auto wall = std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now().time_since_epoch());
+  const auto entry = entries_.try_emplace(request.key).first;
+  lock_record& lock = entry->second;
+  lock_rules rules{lock, request, {.now = now.time_since_epoch(), .serial = std::max(last_token_ + 1, wall.count())}};
+  auto answer = rule(rules);
+  last_token_ = std::max(last_token_, lock.token);
+  for (const auto& [owner, after] : rules.wake_ups()) {
+    if (const auto watcher = watchers_.find(owner); watcher != watchers_.end()) watcher->second(after);
+  }
+  if (lock.owner.empty() && lock.line.all().empty()) entries_.erase(entry);
+  return answer;
+}
+
+awaitable<store_result<lock_answer>> locks::acquire(const lock_request& request, deadline /*by*/) {
+  if (steady_now() < first_grant_at_) co_await sleep_until(first_grant_at_);
+  co_return apply(request, [](lock_rules& rules) { return rules.acquire(true); });
+}
+
+awaitable<store_result<bool>> locks::renew(const lock_request& request, deadline /*by*/) {
+  co_return apply(request, [](lock_rules& rules) { return rules.renew(); });
+}
+
+awaitable<store_result<bool>> locks::release(const lock_request& request, deadline /*by*/) {
+  co_return apply(request, [](lock_rules& rules) { return rules.release(); });
+}
+
+awaitable<store_result<std::optional<lock_holder>>> locks::inspect(const std::string& key, deadline /*by*/) {
+  const lock_request request{.key = key};
+  co_return apply(request, [](const lock_rules& rules) { return rules.holder(); });
+}
+
+awaitable<store_result<duration>> locks::throttle(const throttle_request& request, deadline /*by*/) {
+  const std::scoped_lock guard{mutex_};
+  const deadline now = steady_now();
+  sweep(now);
+  auto& [by_expiry, by_owner] = logs_[request.key];
+  while (!by_expiry.empty() && by_expiry.begin()->first <= now) {
+    by_owner.erase(by_expiry.extract(by_expiry.begin()).mapped().text);
+  }
+  if (by_owner.contains(request.owner.text)) co_return duration::zero();
+  if (!by_expiry.empty() && by_expiry.size() >= request.grants) {
+    const std::size_t too_many = by_expiry.size() - std::max<std::size_t>(request.grants, 1);
+    co_return std::next(by_expiry.begin(), static_cast<std::ptrdiff_t>(too_many))->first - now;
+  }
+  by_expiry.emplace(now + request.period, request.owner);
+  by_owner.emplace(request.owner.text, now + request.period);
+  co_return duration::zero();
+}
+
+std::shared_ptr<void> locks::watch(const owner_id& owner, const std::function<void(duration)>& wake) {
+  const std::scoped_lock guard{mutex_};
+  const auto place = watchers_.insert_or_assign(owner.text, wake).first;
+  return {this, [self = shared_from_this(), place](void* /*unowned*/) {
+            const std::scoped_lock held{self->mutex_};
+            self->watchers_.erase(place);
+          }};
+}
+
+}  // namespace fencepost::detail::memory

@@ -1,0 +1,57 @@
+#include "stores/memory/records.hpp"
+
+#include "common/require.hpp"
+#include "common/wakeup.hpp"
+
+namespace fencepost::detail::memory {
+
+// Shared records are tiny, but there may be one for each tag, so they get a bound of their own.
+records::records(const memory_limits& limits)
+    : ordinary_{limits}, shared_{{.entries = std::max<std::size_t>(limits.entries, 1024), .bytes = SIZE_MAX}} {
+  require(limits.entries > 0, "memory.entries", "must be positive");
+  require(limits.bytes > 0, "memory.bytes", "must be positive");
+}
+
+std::optional<record> records::answer(const record_query& query, deadline now) {
+  table& rows = query.shared ? shared_ : ordinary_;
+  table::row* row = query.mode == read_mode::reset ? nullptr : rows.find(query.key, now);
+  if (row == nullptr) {
+    if (query.mode == read_mode::peek) return std::nullopt;
+    rows.put({.key = query.key, .written = query.fresh, .expires = deadline_after(query.lifetime)});
+    return record{.written = query.fresh, .time_left = query.lifetime};
+  }
+  if (query.mode == read_mode::claim) rows.use(*row);
+  if (!row->value.empty() && query.keep_for != duration::zero()) row->expires = deadline_after(query.keep_for);
+  if (row->value.empty() && query.mode == read_mode::claim && row->expires - now < query.lifetime / 2) {
+    row->expires = deadline_after(query.lifetime);
+  }
+  return record{row->value, row->written, row->expires == deadline::max() ? forever : row->expires - now};
+}
+
+awaitable<store_result<std::vector<std::optional<record>>>> records::read(const std::vector<record_query>& queries,
+                                                                          deadline /*by*/) {
+  std::vector<std::optional<record>> found;
+  found.reserve(queries.size());
+  const std::scoped_lock lock{mutex_};
+  const deadline now = steady_now();
+  for (const record_query& query : queries) found.push_back(answer(query, now));
+  co_return found;
+}
+
+awaitable<store_result<bool>> records::write(const record_write& change, deadline /*by*/) {
+  const std::scoped_lock lock{mutex_};
+  const table::row* row = ordinary_.find(change.key, steady_now());
+  if (row == nullptr || row->written != change.expected) co_return row != nullptr && row->written == change.fresh;
+  // A value too large to keep counts as written and evicted at once.
+  ordinary_.put({change.key, change.value, change.fresh, deadline_after(change.lifetime)});
+  co_return true;
+}
+
+awaitable<store_result<bool>> records::erase(const std::string& key, deadline /*by*/) {
+  const std::scoped_lock lock{mutex_};
+  const deadline now = steady_now();
+  table& rows = shared_.find(key, now) != nullptr ? shared_ : ordinary_;
+  co_return rows.find(key, now) != nullptr&& rows.erase(key);
+}
+
+}  // namespace fencepost::detail::memory

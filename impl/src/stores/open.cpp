@@ -1,0 +1,88 @@
+#include <boost/url/grammar/ci_string.hpp>
+
+#include "common/require.hpp"
+#include "stores/drivers.hpp"
+#include "stores/memory/locks.hpp"
+#include "stores/memory/records.hpp"
+#include "stores/redis/locks.hpp"
+#include "stores/redis/records.hpp"
+#include "stores/url.hpp"
+
+namespace fencepost {
+namespace detail {
+namespace {
+
+[[maybe_unused, noreturn]] void not_built(const std::string& what, const std::string& option) {
+  throw std::invalid_argument{"this fencepost was built without " + what + "; build it with -D" + option + "=ON"};
+}
+
+}  // namespace
+
+#ifndef FENCEPOST_TLS
+tls_maker make_tls(const tls_options& /*options*/) { not_built("TLS", "FENCEPOST_TLS"); }
+#endif
+#ifndef FENCEPOST_POSTGRESQL
+void open_postgresql(store& /*opened*/, std::string_view /*url*/, const store_options& /*options*/) {
+  not_built("PostgreSQL", "FENCEPOST_POSTGRESQL");
+}
+#endif
+#ifndef FENCEPOST_MONGODB
+void open_mongodb(store& /*opened*/, std::string_view /*url*/, const store_options& /*options*/) {
+  not_built("MongoDB", "FENCEPOST_MONGODB");
+}
+#endif
+#ifndef FENCEPOST_COSMOS
+void open_cosmos(store& /*opened*/, std::string_view /*url*/, const store_options& /*options*/) {
+  not_built("Cosmos DB", "FENCEPOST_COSMOS");
+}
+#endif
+
+void open_redis(store& opened, std::string_view url, const store_options& options) {
+  const auto server = std::make_shared<redis::client>(
+      redis::connection_settings{opened.executor, redis::parse_address(url), options.command_timeout});
+  opened.locks = std::make_shared<redis::locks>(opened.executor, server, options);
+  opened.records = opened.cache = std::make_shared<redis::records>(server);
+}
+
+}  // namespace detail
+
+std::shared_ptr<record_store> make_memory_records(const memory_limits& limits) {
+  return std::make_shared<detail::memory::records>(limits);
+}
+
+store store::open(boost::asio::any_io_executor executor, std::string_view url, const store_options& options) {
+  using namespace detail;
+  require(static_cast<bool>(executor), "executor", "must not be empty");
+  require_length(options.command_timeout, "command_timeout");
+
+  store opened{.executor = std::move(executor), .on_event = options.on_event};
+  const auto begins = [url](std::string_view scheme) {
+    return boost::urls::grammar::ci_is_equal(url.substr(0, scheme.size()), scheme);
+  };
+  if (begins("memory://")) {
+    require(url.size() == 9, "a memory:// URL", "takes nothing more");
+    opened.locks = std::make_shared<memory::locks>();
+    opened.records = make_memory_records({.entries = SIZE_MAX, .bytes = SIZE_MAX});
+    opened.cache = make_memory_records(options.memory);
+    return opened;
+  }
+  if (begins("file://")) {
+    open_file(opened, url, options);
+    return opened;
+  }
+  decltype(&open_redis) driver = nullptr;
+  if (begins("redis://") || begins("rediss://")) driver = open_redis;
+  if (begins("postgresql://") || begins("postgres://")) driver = open_postgresql;
+  if (begins("mongodb://") || begins("mongodb+srv://")) driver = open_mongodb;
+  if (begins("cosmos://")) driver = open_cosmos;
+  require(driver != nullptr, "the store URL",
+          "must begin with redis://, rediss://, postgresql://, mongodb://, cosmos://, file:// or memory://");
+  require_clear_login(url);
+  // Drivers know their schemes only in lower case.
+  std::string plain{url};
+  for (std::size_t index = 0; plain[index] != ':'; ++index) plain[index] = boost::urls::grammar::to_lower(url[index]);
+  driver(opened, plain, options);
+  return opened;
+}
+
+}  // namespace fencepost

@@ -1,0 +1,144 @@
+#include "stores/redis/lock_scripts.hpp"
+
+namespace fencepost::detail::redis {
+namespace {
+
+// Times are microseconds on the server's clock. They stay below 2^53, so Lua's numbers hold them exactly, and Redis
+// passes such numbers to commands with all their digits. Only Lua's own conversion to text would round them.
+constexpr const char* clock_lua = R"lua(
+local time = redis.call('TIME')
+local now = time[1] * 1000000 + time[2]
+local owner, length = ARGV[1], tonumber(ARGV[2])
+)lua";
+
+// KEYS: the lock and its queue. ARGV: the owner, its lease, its client, and how long an offer stands.
+// The record outlives its lease by a minute, so that tokens keep rising through a small step of the clock.
+constexpr const char* record_lua = R"lua(
+local lock, queue = KEYS[1], KEYS[2]
+local version, holder, token, expires, state =
+  unpack(redis.call('HMGET', lock, 'version', 'owner', 'token', 'expires', 'state'))
+if version and version ~= '1' then return redis.error_reply('FORMAT this lock was written by a newer release') end
+token, expires = tonumber(token) or 0, tonumber(expires) or 0
+local live = expires > now
+local mine = live and holder == owner
+local function save(for_owner, new_state, span)
+  holder, state, expires, live = for_owner, new_state, now + span, span > 0
+  redis.call('HSET', lock, 'version', '1', 'owner', holder, 'token', token, 'expires', expires, 'state', state)
+  redis.call('PEXPIRE', lock, math.ceil(span / 1000) + 60000)
+end
+)lua";
+
+// These are the rules of lock_rules.hpp, except that a waiter whose client does not listen is known to be dead.
+// One that has only just joined may not have subscribed yet, and asks again when it has.
+constexpr const char* queue_lua = R"lua(
+local me, offer = '1' .. ARGV[3] .. owner, tonumber(ARGV[4])
+local told = math.min(math.floor(length / 3 / offer) + 1, 64)
+local function wake(waiter, after)
+  local heard = redis.pcall('PUBLISH', 'fencepost:wake:' .. waiter:sub(2, 33), after .. ' ' .. waiter:sub(34))
+  return type(heard) == 'number' and heard > 0
+end
+local function tell_turns(after)
+  for _, waiter in ipairs(redis.call('ZRANGE', queue, 0, told - 1)) do
+    wake(waiter, after)
+    after = after + offer
+  end
+end
+local function offer_to_first(turns_missed)
+  while true do
+    local first, place = unpack(redis.call('ZRANGE', queue, '0', '0', 'WITHSCORES'))
+    if not first then return end
+    redis.call('ZREM', queue, first)
+    if first == me then return end
+    if turns_missed <= 0 and (wake(first, '0') or now - place < offer) then
+      tell_turns(offer)
+      return save(first:sub(34), 'offered', offer)
+    end
+    turns_missed = turns_missed - 1
+  end
+end
+local function leave_line()
+  if redis.call('ZREM', queue, me) == 0 then return end
+  if not live then
+    offer_to_first(0)
+  elseif state == 'offered' then
+    tell_turns(expires - now)
+  end
+end
+)lua";
+
+// More ARGV: whether to wait, the place in line, and the uptime in seconds that a grant needs.
+// Gives the token, or else when to ask again and the place.
+constexpr const char* acquire_lua = R"lua(
+local waits, place, settled = ARGV[5] == '1', tonumber(ARGV[6]), tonumber(ARGV[7])
+if not live then
+  if place > 0 then redis.call('ZADD', queue, place, me) end
+  offer_to_first(state == 'offered' and math.min(math.floor((now - expires) / offer), told) or 0)
+end
+if mine or not live then
+  if not (mine and state == 'held') then
+    if settled > 0 and tonumber(redis.call('INFO', 'server'):match('uptime_in_seconds:(-?%d+)')) < settled then
+      return redis.error_reply('RESTARTED the server has not been up for one lease')
+    end
+    token = math.max(token + 1, now)
+  end
+  save(owner, 'held', length)
+  return token
+end
+if not waits then
+  leave_line()
+  return {expires - now, 0}
+end
+if place == 0 then place = tonumber(redis.call('ZSCORE', queue, me)) or now end
+redis.call('ZADD', queue, place, me)
+redis.call('PEXPIRE', queue, math.ceil(length / 1000))
+return {math.min(expires - now + redis.call('ZRANK', queue, me) * offer, math.ceil(length / 3)), place}
+)lua";
+
+// A server that is out of memory lets a script go on once it has written, so these two begin with a write that needs
+// no memory.
+constexpr const char* renew_lua = R"lua(
+if not (mine and state == 'held') then return 0 end
+redis.call('PERSIST', lock)
+save(owner, 'held', length)
+return 1
+)lua";
+
+constexpr const char* release_lua = R"lua(
+if not mine then
+  leave_line()
+  return 0
+end
+local held = state == 'held'
+redis.call('HDEL', lock, 'owner', 'expires', 'state')
+offer_to_first(0)
+return held and 1 or 0
+)lua";
+
+constexpr const char* inspect_lua = R"lua(
+if live and state == 'held' then return {holder, token, expires - now} end
+return {}
+)lua";
+
+// KEYS: the log of grants. ARGV: the owner, the period, and the number of grants.
+constexpr const char* throttle_lua = R"lua(
+local log, me, grants = KEYS[1], '1' .. owner, tonumber(ARGV[3])
+redis.call('ZREMRANGEBYSCORE', log, '-inf', now - length)
+if redis.call('ZSCORE', log, me) then return 0 end
+if redis.call('ZCARD', log) >= grants then
+  return redis.call('ZRANGE', log, -grants, -grants, 'WITHSCORES')[2] + length - now
+end
+redis.call('ZADD', log, now, me)
+redis.call('PEXPIRE', log, math.ceil(length / 1000) + 1)
+return 0
+)lua";
+
+}  // namespace
+
+lock_scripts::lock_scripts()
+    : acquire{std::string{clock_lua} + record_lua + queue_lua + acquire_lua},
+      renew{std::string{clock_lua} + record_lua + renew_lua},
+      release{std::string{clock_lua} + record_lua + queue_lua + release_lua},
+      inspect{std::string{clock_lua} + record_lua + inspect_lua},
+      throttle{std::string{clock_lua} + throttle_lua} {}
+
+}  // namespace fencepost::detail::redis

@@ -1,0 +1,114 @@
+#include "stores/redis/locks.hpp"
+
+#include <fmt/format.h>
+
+#include "common/job.hpp"
+#include "common/observer.hpp"
+#include "stores/rules/line.hpp"
+
+namespace fencepost::detail::redis {
+namespace {
+
+using std::chrono::microseconds;
+
+// The braces are a hash tag, which keeps the keys of one lock together.
+std::string lock_key(const std::string& key, std::string_view part) {
+  std::string whole;
+  whole.reserve(key.size() + 24);
+  whole.append("fencepost:{").append(key).append("}:").append(part);
+  return whole;
+}
+
+std::string_view info_field(std::string_view info, std::string_view label) {
+  const std::size_t start = info.find(label);
+  if (start == std::string_view::npos) return {};
+  info.remove_prefix(start + label.size());
+  return info.substr(0, info.find('\r'));
+}
+
+awaitable<void> warn_of_eviction(std::shared_ptr<client> server, observer listener) {
+  std::string command = format_command({"INFO", "memory"});
+  const auto info = co_await server->commands().call(std::move(command), deadline::max());
+  if (!info) co_return;
+  const std::string_view policy = info_field(text_of(**info), "\nmaxmemory_policy:");
+  if (policy.empty() || policy == "noeviction" || info_field(text_of(**info), "\nmaxmemory:") == "0") co_return;
+  tell(listener, {event_kind::eviction_risk, "redis",
+                  fmt::format("maxmemory-policy is {}, which can evict a lock that is held; use noeviction", policy)});
+}
+
+}  // namespace
+
+script_call locks::call_for(const std::string& source, const lock_request& request) const {
+  return {&source,
+          {lock_key(request.key, "lock"), lock_key(request.key, "queue")},
+          {request.owner.text, count_of<microseconds>(request.lease), server_->wakeups().id(),
+           count_of<microseconds>(offer_length(request.lease))}};
+}
+
+awaitable<store_result<lock_answer>> locks::acquire(const lock_request& request, deadline by) {
+  script_call script = call_for(scripts_.acquire, request);
+  // The server's uptime is a difference of whole seconds, so it can be up to one ahead.
+  const duration uptime = options_.wait_after_restart ? request.lease + std::chrono::seconds{1} : duration{};
+  script.arguments.insert(script.arguments.end(), {request.wait ? "1" : "0", std::to_string(request.place),
+                                                   count_of<std::chrono::seconds>(uptime)});
+  const auto answer = co_await server_->evaluate(script, by);
+  if (!answer) co_return answer.error();
+  if (options_.on_event && !policy_checked_.exchange(true))
+    spawn(executor_, warn_of_eviction(server_, options_.on_event));
+
+  const auto token = static_cast<std::uint64_t>((*answer)->integer);
+  if (token != 0) co_return lock_answer{.token = fencing_token{token}};
+  if (request.wait) server_->wakeups().start();
+  co_return lock_answer{.retry_after = microseconds{integer_at(**answer, 0)},
+                        .place = static_cast<std::uint64_t>(integer_at(**answer, 1))};
+}
+
+awaitable<store_result<bool>> locks::ask(script_call script, deadline by) {
+  const auto answer = co_await server_->evaluate(script, by);
+  if (!answer) co_return answer.error();
+  co_return (*answer)->integer == 1;
+}
+
+awaitable<store_result<bool>> locks::renew(const lock_request& request, deadline by) {
+  return ask(call_for(scripts_.renew, request), by);
+}
+
+awaitable<store_result<bool>> locks::release(const lock_request& request, deadline by) {
+  return ask(call_for(scripts_.release, request), by);
+}
+
+awaitable<store_result<std::optional<lock_holder>>> locks::inspect(const std::string& key, deadline by) {
+  const script_call script = call_for(scripts_.inspect, {.key = key});
+  const auto answer = co_await server_->evaluate(script, by);
+  if (!answer) co_return answer.error();
+  std::optional<lock_holder> holder;
+  if ((*answer)->elements != 0) {
+    holder = {.owner = {std::string{text_at(**answer, 0)}},
+              .token = {static_cast<std::uint64_t>(integer_at(**answer, 1))},
+              .time_left = microseconds{integer_at(**answer, 2)}};
+  }
+  co_return holder;
+}
+
+awaitable<store_result<duration>> locks::throttle(const throttle_request& request, deadline by) {
+  const script_call script{
+      &scripts_.throttle,
+      {lock_key(request.key, "rate")},
+      {request.owner.text, count_of<microseconds>(request.period), std::to_string(request.grants)}};
+  const auto answer = co_await server_->evaluate(script, by);
+  if (!answer) co_return answer.error();
+  co_return duration{microseconds{(*answer)->integer}};
+}
+
+awaitable<store_result<void>> locks::purge(const std::string& key, deadline by) {
+  std::string command = format_command({"DEL", lock_key(key, "lock"), lock_key(key, "queue")});
+  const auto answer = co_await server_->commands().call(std::move(command), by);
+  if (!answer) co_return answer.error();
+  co_return store_result<void>{};
+}
+
+std::shared_ptr<void> locks::watch(const owner_id& owner, const std::function<void(duration)>& wake) {
+  return server_->wakeups().watch(owner, wake);
+}
+
+}  // namespace fencepost::detail::redis

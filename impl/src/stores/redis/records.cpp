@@ -1,0 +1,109 @@
+#include "stores/redis/records.hpp"
+
+#include <fmt/format.h>
+
+#include <charconv>
+
+namespace fencepost::detail::redis {
+namespace {
+
+constexpr std::size_t header_size = 17;
+
+// Four ARGV a key: the mode, a header, the lifetime and the time to keep, in milliseconds with 0 for none.
+// Gives each record and its time left. One without a header counts as absent.
+constexpr const char* read_records_lua = R"lua(
+local found = {}
+for index, key in ipairs(KEYS) do
+  local mode, header, lifetime, keep = unpack(ARGV, 4 * index - 3, 4 * index)
+  local value, left = mode ~= 'r' and redis.call('GET', key), -1
+  if value and (#value < 17 or not value:sub(1, 17):find('^1[0-9a-f]*$')) then value = false end
+  if value then
+    left = redis.call('PTTL', key)
+    local again = keep
+    if #value == 17 then again = mode == 'c' and left >= 0 and left < lifetime / 2 and lifetime or '0' end
+    if again ~= '0' then
+      redis.call('PEXPIRE', key, again)
+      left = tonumber(again)
+    end
+  elseif mode ~= 'p' then
+    value = header
+    if lifetime == '0' then redis.call('SET', key, header) else
+      redis.call('SET', key, header, 'PX', lifetime)
+      left = tonumber(lifetime)
+    end
+  end
+  found[2 * index - 1], found[2 * index] = value or '', left
+end
+return found
+)lua";
+
+// ARGV: the expected header, the new record, and its lifetime.
+constexpr const char* write_record_lua = R"lua(
+local header = (redis.call('GET', KEYS[1]) or ''):sub(1, 17)
+if header ~= ARGV[1] then return header == ARGV[2]:sub(1, 17) and 1 or 0 end
+if ARGV[3] == '0' then redis.call('SET', KEYS[1], ARGV[2]) else redis.call('SET', KEYS[1], ARGV[2], 'PX', ARGV[3]) end
+return 1
+)lua";
+
+std::string record_key(const std::string& key) { return "fencepost:" + key; }
+std::string header_of(revision written) { return fmt::format("1{:016x}", written.value); }
+
+std::string milliseconds_or_none(duration length) {
+  return length == forever ? "0" : count_of<std::chrono::milliseconds>(length);
+}
+
+std::optional<record> parse_record(std::string_view stored, std::int64_t milliseconds_left) {
+  if (stored.size() < header_size) return std::nullopt;
+  record found{.value = std::string{stored.substr(header_size)}};
+  std::from_chars(&stored[1], stored.data() + header_size, found.written.value, 16);
+  if (milliseconds_left >= 0) found.time_left = std::chrono::milliseconds{milliseconds_left};
+  return found;
+}
+
+}  // namespace
+
+records::records(std::shared_ptr<client> server)
+    : server_{std::move(server)},
+      read_script_{read_records_lua},
+      write_script_{write_record_lua},
+      erase_script_{"return redis.call('DEL', KEYS[1])"} {}
+
+awaitable<store_result<std::vector<std::optional<record>>>> records::read(const std::vector<record_query>& queries,
+                                                                          deadline by) {
+  script_call script{.source = &read_script_};
+  for (const record_query& query : queries) {
+    const char* changing = query.mode == read_mode::claim ? "c" : "r";
+    script.keys.push_back(record_key(query.key));
+    script.arguments.insert(script.arguments.end(),
+                            {query.mode == read_mode::peek ? "p" : changing, header_of(query.fresh),
+                             milliseconds_or_none(query.lifetime), milliseconds_or_none(query.keep_for)});
+  }
+  const auto answer = co_await server_->evaluate(script, by);
+  if (!answer) co_return answer.error();
+  std::vector<std::optional<record>> found;
+  found.reserve(queries.size());
+  for (std::size_t index = 0; index < queries.size(); ++index) {
+    found.push_back(parse_record(text_at(**answer, 2 * index), integer_at(**answer, (2 * index) + 1)));
+  }
+  co_return found;
+}
+
+awaitable<store_result<bool>> records::ask(script_call script, deadline by) {
+  const auto answer = co_await server_->evaluate(script, by);
+  if (!answer) co_return answer.error();
+  co_return (*answer)->integer == 1;
+}
+
+awaitable<store_result<bool>> records::write(const record_write& change, deadline by) {
+  return ask(
+      {&write_script_,
+       {record_key(change.key)},
+       {header_of(change.expected), header_of(change.fresh) + change.value, milliseconds_or_none(change.lifetime)}},
+      by);
+}
+
+awaitable<store_result<bool>> records::erase(const std::string& key, deadline by) {
+  return ask({&erase_script_, {record_key(key)}, {}}, by);
+}
+
+}  // namespace fencepost::detail::redis

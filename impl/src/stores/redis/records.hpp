@@ -1,0 +1,28 @@
+#pragma once
+
+#include <fencepost/store/record_store.hpp>
+
+#include "stores/redis/client.hpp"
+
+namespace fencepost::detail::redis {
+
+/// A record is a string: the version `1`, the revision in 16 hexadecimal digits, and the value.
+class records : public record_store {
+ public:
+  explicit records(std::shared_ptr<client> server);
+
+  awaitable<store_result<std::vector<std::optional<record>>>> read(const std::vector<record_query>& queries,
+                                                                   deadline by) override;
+  awaitable<store_result<bool>> write(const record_write& change, deadline by) override;
+  awaitable<store_result<bool>> erase(const std::string& key, deadline by) override;
+
+ private:
+  awaitable<store_result<bool>> ask(script_call script, deadline by);
+
+  std::shared_ptr<client> server_;
+  std::string read_script_;
+  std::string write_script_;
+  std::string erase_script_;
+};
+
+}  // namespace fencepost::detail::redis
