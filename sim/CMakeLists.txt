@@ -1,12 +1,12 @@
 fencepost_library(fencepost_sim sim)
 file(GLOB kernel CONFIGURE_DEPENDS src/kernel/*.cpp src/network/*.cpp src/faults/*.cpp src/libc/*.cpp)
-file(GLOB on_asio CONFIGURE_DEPENDS src/world/*.cpp src/service/*.cpp src/redis/server.cpp src/redis/deployment.cpp)
-file(GLOB redis CONFIGURE_DEPENDS src/redis/*.cpp)
+file(GLOB on_asio CONFIGURE_DEPENDS src/world/*.cpp src/servers/service/*.cpp src/servers/redis/server.cpp src/servers/redis/deployment.cpp)
+file(GLOB redis CONFIGURE_DEPENDS src/servers/redis/*.cpp)
 list(REMOVE_ITEM redis ${on_asio})
 fencepost_batch(fencepost_sim kernel ${kernel})
 fencepost_batch(fencepost_sim on_asio ${on_asio})
 fencepost_batch(fencepost_sim redis ${redis})
-fencepost_folders(fencepost_sim cosmos cosmos)
+fencepost_folders(fencepost_sim cosmos servers/cosmos)
 # Every interposed call reads a thread-local, which position-independent code would otherwise do by a call of its own.
 target_compile_options(fencepost_sim PRIVATE -ftls-model=initial-exec)
 target_link_libraries(fencepost_sim

@@ -3,7 +3,7 @@
 #include <array>
 #include <limits>
 
-#include "redis/command.hpp"
+#include "servers/redis/command.hpp"
 
 namespace fencepost::sim::detail::redis {
 namespace {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
 
-#include "redis/command.hpp"
+#include "servers/redis/command.hpp"
 
 namespace fencepost::sim::detail::redis {
 namespace {

@@ -1,4 +1,4 @@
-#include "redis/reply.hpp"
+#include "servers/redis/reply.hpp"
 
 #include <fmt/format.h>
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <variant>
 
-#include "redis/reply.hpp"
+#include "servers/redis/reply.hpp"
 
 namespace fencepost::sim::detail::redis {
 

@@ -1,5 +1,5 @@
-#include "cosmos/account.hpp"
 #include "kernel/sidecar.hpp"
+#include "servers/cosmos/account.hpp"
 //
 #include <boost/asio/as_tuple.hpp>
 #include <boost/asio/co_spawn.hpp>

@@ -1,4 +1,4 @@
-#include "cosmos/account.hpp"
+#include "servers/cosmos/account.hpp"
 
 #include <fmt/chrono.h>
 #include <openssl/hmac.h>

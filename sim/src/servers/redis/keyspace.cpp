@@ -1,4 +1,4 @@
-#include "redis/keyspace.hpp"
+#include "servers/redis/keyspace.hpp"
 
 namespace fencepost::sim::detail::redis {
 

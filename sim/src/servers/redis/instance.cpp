@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "redis/command.hpp"
+#include "servers/redis/command.hpp"
 
 namespace fencepost::sim::detail::redis {
 namespace {

@@ -5,7 +5,7 @@
 #include <memory>
 #include <span>
 
-#include "redis/keyspace.hpp"
+#include "servers/redis/keyspace.hpp"
 
 namespace fencepost::sim::detail::redis {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "redis/instance.hpp"
+#include "servers/redis/instance.hpp"
 
 namespace fencepost::sim::detail::redis {
 

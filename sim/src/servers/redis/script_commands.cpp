@@ -1,7 +1,7 @@
 #include <array>
 
-#include "redis/command.hpp"
-#include "redis/interpreter.hpp"
+#include "servers/redis/command.hpp"
+#include "servers/redis/interpreter.hpp"
 
 namespace fencepost::sim::detail::redis {
 namespace {

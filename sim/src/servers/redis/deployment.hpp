@@ -5,7 +5,7 @@
 #include <fencepost/sim/redis.hpp>
 
 #include "faults/injector.hpp"
-#include "redis/instance.hpp"
+#include "servers/redis/instance.hpp"
 
 namespace fencepost::sim::detail {
 

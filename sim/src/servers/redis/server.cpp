@@ -7,7 +7,7 @@
 #include <sstream>
 
 #include "kernel/sidecar.hpp"
-#include "redis/deployment.hpp"
+#include "servers/redis/deployment.hpp"
 
 namespace fencepost::sim::detail {
 namespace {

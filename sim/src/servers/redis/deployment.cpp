@@ -1,4 +1,4 @@
-#include "redis/deployment.hpp"
+#include "servers/redis/deployment.hpp"
 
 #include "kernel/kernel.hpp"
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "redis/command.hpp"
+#include "servers/redis/command.hpp"
 
 namespace fencepost::sim::detail::redis {
 namespace {

@@ -1,4 +1,4 @@
-#include "redis/command.hpp"
+#include "servers/redis/command.hpp"
 
 #include <fmt/format.h>
 

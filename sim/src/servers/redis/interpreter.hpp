@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "redis/instance.hpp"
+#include "servers/redis/instance.hpp"
 
 struct lua_State;
 

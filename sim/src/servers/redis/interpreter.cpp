@@ -1,4 +1,4 @@
-#include "redis/interpreter.hpp"
+#include "servers/redis/interpreter.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
