@@ -13,7 +13,7 @@ namespace redis = detail::redis;
 
 constexpr duration patient = 1min;
 
-duration poll_pause(detail::entropy& dice) { return duration{dice.next() % 5'000'000}; }
+duration poll_pause(detail::entropy& rng) { return duration{rng.next() % 5'000'000}; }
 
 class counted_locks final : public lock_store {
  public:
@@ -58,7 +58,7 @@ class library_policy final : public lock_policy {
       if (got.status == lock_status::unavailable) throw std::runtime_error{got.error};
       if (got.lease) co_return prize_of(std::make_shared<lease>(std::move(*got.lease)));
       if (!polls_ || detail::steady_now() >= by) co_return std::nullopt;
-      co_await detail::sleep_until(deadline_after(poll_pause(dice_)));
+      co_await detail::sleep_until(deadline_after(poll_pause(rng_)));
     }
   }
 
@@ -78,7 +78,7 @@ class library_policy final : public lock_policy {
   std::string prefix_;
   std::shared_ptr<lock_store> uncounted_;
   lock_provider locks_;
-  detail::entropy dice_;
+  detail::entropy rng_;
 };
 
 /// The usual Redis lock: `SET NX PX`, and a script that deletes the key if it is still one's own.
@@ -89,7 +89,7 @@ class set_if_absent_policy final : public lock_policy {
       : server_{link}, lease_{lease}, prefix_{"fencepost:" + name_space + ":"}, calls_{&calls} {}
 
   awaitable<std::optional<prize>> acquire(std::string name, duration wait) override {
-    const redis::script_call release{&script_, {prefix_ + name}, {dice_.id()}};
+    const redis::script_call release{&script_, {prefix_ + name}, {rng_.id()}};
     const std::string set = redis::format_command(
         {"SET", release.keys[0], release.arguments[0], "NX", "PX", redis::count_of<std::chrono::milliseconds>(lease_)});
     for (const deadline by = deadline_after(wait);;) {
@@ -98,7 +98,7 @@ class set_if_absent_policy final : public lock_policy {
       const auto answer = co_await server_.commands().call(set, deadline::max());
       if (answer.value()->type != REDIS_REPLY_NIL) co_return prize_of(release, ends);
       if (detail::steady_now() >= by) co_return std::nullopt;
-      co_await detail::sleep_until(deadline_after(poll_pause(dice_)));
+      co_await detail::sleep_until(deadline_after(poll_pause(rng_)));
     }
   }
 
@@ -118,7 +118,7 @@ class set_if_absent_policy final : public lock_policy {
   duration lease_;
   std::string prefix_;
   std::uint64_t* calls_;
-  detail::entropy dice_;
+  detail::entropy rng_;
 };
 
 }  // namespace

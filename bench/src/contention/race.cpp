@@ -45,12 +45,12 @@ awaitable<void> race::contend(lock_policy& policy, std::size_t client) {
   std::size_t open = 0;
   std::exception_ptr failure;
   for (duration next = now_(); !stopped_ && !failure;) {
-    const std::size_t name = dice_.below(options_->names);
+    const std::size_t name = rng_.below(options_->names);
     if (options_->rate == 0) {
       co_await take_turn(policy, client, name);
       continue;
     }
-    const double uniform = static_cast<double>(dice_.below(1'000'000) + 1) / 1e6;
+    const double uniform = static_cast<double>(rng_.below(1'000'000) + 1) / 1e6;
     next += duration{std::llround(-std::log(uniform) * 1e9 * static_cast<double>(options_->clients) / options_->rate)};
     while (now_() < next && !stopped_) co_await sleep_for(std::min<duration>(next - now_(), 1s));
     ++open;

@@ -32,7 +32,7 @@ class race {
   const contention_options* options_;
   std::function<duration()> now_;
   std::function<std::uint64_t()> commands_;
-  sim::random dice_{1};
+  sim::random rng_{1};
   bool stopped_ = false;
   model::history history_;
   std::vector<std::size_t> owners_;

@@ -24,7 +24,7 @@ std::string_view name_of(event_kind kind) {
   return "unknown";
 }
 
-void detail::tell(const observer& listener, const event& happened) noexcept {
+void detail::emit_event(const observer& listener, const event& happened) noexcept {
   try {
     if (listener) listener(happened);
   } catch (...) {  // NOLINT(bugprone-empty-catch): a broken logger must not stop a renewal.

@@ -5,6 +5,6 @@
 namespace fencepost::detail {
 
 /// Call it with no lock held.
-void tell(const observer& listener, const event& happened) noexcept;
+void emit_event(const observer& listener, const event& happened) noexcept;
 
 }  // namespace fencepost::detail

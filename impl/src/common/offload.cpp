@@ -23,7 +23,7 @@ void let_threads_end() {
 
 }  // namespace
 
-struct offload::crew {
+struct offload::thread_pool {
   struct job {
     std::function<void()> work;
     std::optional<std::list<std::shared_ptr<job>>::iterator> queued_at;
@@ -31,7 +31,7 @@ struct offload::crew {
     wakeup changed;
   };
 
-  static std::shared_ptr<job> add(const std::shared_ptr<crew>& self, std::function<void()> work) {
+  static std::shared_ptr<job> add(const std::shared_ptr<thread_pool>& self, std::function<void()> work) {
     auto made = std::make_shared<job>();
     made->work = std::move(work);
     const std::scoped_lock lock{self->mutex};
@@ -89,25 +89,25 @@ struct offload::crew {
 };
 
 offload::offload(std::string subject, std::size_t most_threads)
-    : subject_{std::move(subject)}, crew_{std::make_shared<crew>()} {
-  crew_->most_threads = most_threads;
+    : subject_{std::move(subject)}, thread_pool_{std::make_shared<thread_pool>()} {
+  thread_pool_->most_threads = most_threads;
 }
 
 offload::~offload() {
-  const std::scoped_lock lock{crew_->mutex};
-  crew_->closed = true;
-  crew_->more.notify_all();
+  const std::scoped_lock lock{thread_pool_->mutex};
+  thread_pool_->closed = true;
+  thread_pool_->more.notify_all();
 }
 
-void offload::post(std::function<void()> work) { crew::add(crew_, std::move(work)); }
+void offload::post(std::function<void()> work) { thread_pool::add(thread_pool_, std::move(work)); }
 
 awaitable<store_result<void>> offload::await(std::function<void()> work, deadline by) {
   const store_error never_began{store_fault::not_applied, subject_ + " did not answer in time"};
   if (steady_now() >= by) co_return never_began;
-  const auto job = crew::add(crew_, std::move(work));
-  const std::shared_ptr<void> leaving{nullptr, [home = crew_, job](void* /*nothing*/) { home->withdraw(*job); }};
+  const auto job = thread_pool::add(thread_pool_, std::move(work));
+  const std::shared_ptr<void> leaving{nullptr, [home = thread_pool_, job](void* /*nothing*/) { home->withdraw(*job); }};
   if (!notified(co_await wait_on(job, 0, by))) {
-    co_return crew_->withdraw(*job) ? never_began : store_error{store_fault::unknown, never_began.message};
+    co_return thread_pool_->withdraw(*job) ? never_began : store_error{store_fault::unknown, never_began.message};
   }
   if (job->thrown) co_return store_error{store_fault::unknown, subject_ + ": " + message_of(job->thrown)};
   co_return store_result<void>{};

@@ -32,12 +32,12 @@ class offload {
   void post(std::function<void()> work);
 
  private:
-  struct crew;
+  struct thread_pool;
 
   awaitable<store_result<void>> await(std::function<void()> work, deadline by);
 
   std::string subject_;
-  std::shared_ptr<crew> crew_;
+  std::shared_ptr<thread_pool> thread_pool_;
 };
 
 }  // namespace fencepost::detail

@@ -22,19 +22,19 @@ awaitable<store_result<record>> record_editor::read(std::string key, read_mode m
   std::vector<record_query> query(1);
   query[0] = {.key = std::move(key), .mode = mode, .lifetime = claim_lifetime_};
   const auto attempt = [&](deadline by) {
-    query[0].fresh = {dice_.next()};
+    query[0].fresh = {rng_.next()};
     return records_->read(query, by);
   };
-  auto answer = co_await retrying(limits.retries, dice_, limits.by, attempt);
+  auto answer = co_await retrying(limits.retries, rng_, limits.by, attempt);
   if (!answer) co_return answer.error();
   co_return std::move(answer->at(0)).value_or(record{});
 }
 
 awaitable<store_result<std::optional<revision>>> record_editor::write(std::string key, revision expected,
                                                                       replacement next, effort limits) {
-  const record_write order{std::move(key), std::move(next.value), {dice_.next()}, expected, next.lifetime};
+  const record_write order{std::move(key), std::move(next.value), {rng_.next()}, expected, next.lifetime};
   const auto attempt = [&](deadline by) { return records_->write(order, by); };
-  const auto written = co_await retrying(limits.retries, dice_, limits.by, attempt);
+  const auto written = co_await retrying(limits.retries, rng_, limits.by, attempt);
   if (!written) co_return written.error();
   co_return *written ? std::optional{order.fresh} : std::nullopt;
 }

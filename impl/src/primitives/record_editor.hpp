@@ -45,7 +45,7 @@ class record_editor {
   std::shared_ptr<record_store> records_;
   duration timeout_;
   duration claim_lifetime_;
-  entropy dice_;
+  entropy rng_;
 };
 
 }  // namespace fencepost::detail

@@ -39,14 +39,14 @@ inline retry_options patient_retries() {
 /// Calls `attempt(deadline)` until the store answers or refuses, or the retries or the time run out.
 /// The error is `unknown` if that of any attempt was.
 template <class Attempt>
-std::invoke_result_t<const Attempt&, deadline> retrying(const retry_options& options, entropy& dice, deadline by,
+std::invoke_result_t<const Attempt&, deadline> retrying(const retry_options& options, entropy& rng, deadline by,
                                                         const Attempt& attempt) {
   bool in_doubt = false;
   for (std::uint32_t failures = 0;; ++failures) {
     auto answer = co_await attempt(std::min(by, deadline_after(options.attempt_timeout)));
     if (answer) co_return answer;
     store_error error = answer.error();
-    const deadline next = deadline_after(dice.jittered(doubled(options.first_delay, options.max_delay, failures)));
+    const deadline next = deadline_after(rng.jittered(doubled(options.first_delay, options.max_delay, failures)));
     if (error.fault == store_fault::refused || failures == options.retries || next >= by) {
       if (in_doubt) error.fault = store_fault::unknown;
       co_return error;

@@ -50,14 +50,14 @@ struct leader_cancels_all final : cache_core {
 
 struct wedged_key final : cache_core {
   using cache_core::cache_core;
-  void announce(const std::shared_ptr<flight>& landed) override {
-    if (!landed->thrown) cache_core::announce(landed);
+  void announce(const std::shared_ptr<flight>& finished) override {
+    if (!finished->thrown) cache_core::announce(finished);
   }
 };
 
 struct erase_by_key final : cache_core {
   using cache_core::cache_core;
-  void forget(const std::shared_ptr<flight>& landed) override { flights_.erase(entry_key(landed->key)); }
+  void forget(const std::shared_ptr<flight>& finished) override { flights_.erase(entry_key(finished->key)); }
 };
 
 template <class Core>

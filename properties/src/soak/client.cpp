@@ -23,17 +23,17 @@ class soak_client {
       : setting_{&setting},
         name_{name},
         journal_{socket},
-        dice_{seed},
+        rng_{seed},
         store_{recording(setting.tested.open_store(runtime_.executor(), url, {.command_timeout = soak_lease}), name,
                          setting.origin, std::bind_front(&journal_writer::call, &journal_))},
         locks_{setting.tested.make_locks(store_,
                                          {.name_space = setting.name_space, .lease = soak_lease, .timeout = 1s})} {}
 
   void take_turn() {
-    const std::string key = dice_.pick(soak_names);
+    const std::string key = rng_.pick(soak_names);
     model::operation asked = begin("acquire", key);
     const std::uint64_t id = record(asked);
-    const acquire_result got = runtime_.wait(locks_.acquire(key, dice_.one_in(8) ? duration{} : 2 * soak_lease));
+    const acquire_result got = runtime_.wait(locks_.acquire(key, rng_.one_in(8) ? duration{} : 2 * soak_lease));
     // The clock is read first, so that the history never promises more than the lease did.
     asked.end = now();
     asked.result = got.status == lock_status::busy ? "busy" : "unavailable";
@@ -72,7 +72,7 @@ class soak_client {
     };
     const fencing_token token = setting_->tested.token_of(held);
     const std::optional<std::int64_t> count = journal_.use_resource(held.name(), token, std::nullopt);
-    for (std::int64_t naps = dice_.one_in(100) ? 40 : dice_.between(0, 2); naps > 0; --naps) {
+    for (std::int64_t naps = rng_.one_in(100) ? 40 : rng_.between(0, 2); naps > 0; --naps) {
       std::this_thread::sleep_for(15ms);
       note("look", true);
     }
@@ -83,23 +83,22 @@ class soak_client {
 
   void edit_record() {
     const std::string key = soak_record_key(*setting_);
-    if (dice_.one_in(8)) {
+    if (rng_.one_in(8)) {
       runtime_.wait(store_.records->erase(key, deadline_after(soak_lease)));
       return;
     }
-    const read_mode mode =
-        dice_.pick(std::array{read_mode::peek, read_mode::claim, read_mode::claim, read_mode::reset});
-    const std::vector<record_query> query{{.key = key, .mode = mode, .fresh = {dice_.next()}}};
+    const read_mode mode = rng_.pick(std::array{read_mode::peek, read_mode::claim, read_mode::claim, read_mode::reset});
+    const std::vector<record_query> query{{.key = key, .mode = mode, .fresh = {rng_.next()}}};
     const auto found = runtime_.wait(store_.records->read(query, deadline_after(soak_lease)));
     if (!found || !found->front()) return;
-    const record_write change{key, name_, {dice_.next()}, found->front().value_or(fencepost::record{}).written};
+    const record_write change{key, name_, {rng_.next()}, found->front().value_or(fencepost::record{}).written};
     runtime_.wait(store_.records->write(change, deadline_after(soak_lease)));
   }
 
   const soak_setting* setting_;
   std::string name_;
   journal_writer journal_;
-  sim::random dice_;
+  sim::random rng_;
   std::uint64_t next_id_ = 0;
   blocking_runtime runtime_{1};
   store store_;

@@ -16,7 +16,7 @@ constexpr std::size_t fleet_size = 6;
 fleet::fleet(const soak_setting& setting, const soak_options& options, soak_report& report)
     : setting_{&setting},
       report_{&report},
-      dice_{options.seed},
+      rng_{options.seed},
       journal_{report, setting.origin},
       proxy_{store_proxy::before(options.url, fleet_size)} {
   report.faults = {{"kill", 0}, {"freeze", 0}, {"cut", 0}, {"delay", 0}};
@@ -39,7 +39,7 @@ void fleet::start(member& client) {
     throw std::system_error{errno, std::generic_category(), "socketpair"};
   }
   client.source = {.socket = ends[0]};
-  const std::uint64_t seed = dice_.next();
+  const std::uint64_t seed = rng_.next();
   client.process =
       std::make_unique<child_process>([&] { run_soak_client(*setting_, client.url, client.name, ends[1], seed); });
   close(ends[1]);
@@ -83,11 +83,11 @@ void fleet::watch(duration length) {
 
 // A fault matters most to a holder, so holders get a second chance to be picked.
 void fleet::harm() {
-  std::size_t index = dice_.below(clients_.size());
-  if (!clients_[index].source.holds_a_lock) index = dice_.below(clients_.size());
+  std::size_t index = rng_.below(clients_.size());
+  if (!clients_[index].source.holds_a_lock) index = rng_.below(clients_.size());
   member& client = clients_[index];
-  const std::uint64_t kind = dice_.below(5);
-  const duration length = soak_lease * dice_.between(10, 250) / 100;
+  const std::uint64_t kind = rng_.below(5);
+  const duration length = soak_lease * rng_.between(10, 250) / 100;
   if (kind == 0) {
     kill(client);
     note("kill", client, {}, model::effect::kills);

@@ -45,7 +45,7 @@ class fleet {
 
   const soak_setting* setting_;
   soak_report* report_;
-  sim::random dice_;
+  sim::random rng_;
   journal journal_;
   std::unique_ptr<store_proxy> proxy_;
   std::vector<member> clients_;

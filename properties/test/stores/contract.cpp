@@ -220,21 +220,21 @@ awaitable<void> records_end(record_store& records, duration slack) {
 }
 
 awaitable<void> call_at_random(store where, std::uint64_t seed) {
-  sim::random dice{seed};
+  sim::random rng{seed};
   record_user records{where.records.get(), "raced"};
   for (std::uint64_t turn = 0; turn < 25; ++turn) {
     if (where.locks) {
-      const lock_user user{where.locks.get(), {"raced", {std::to_string(dice.next())}, 10min}};
+      const lock_user user{where.locks.get(), {"raced", {std::to_string(rng.next())}, 10min}};
       co_await user.acquire();
       co_await user.renew();
       co_await user.release();
     }
-    const std::uint64_t fresh = dice.next() / 2;
-    const std::vector<record_query> query(1, {records.key, static_cast<read_mode>(dice.below(3)), {fresh}});
+    const std::uint64_t fresh = rng.next() / 2;
+    const std::vector<record_query> query(1, {records.key, static_cast<read_mode>(rng.below(3)), {fresh}});
     const auto found = (co_await where.records->read(query, soon())).value();
     const revision seen = found.at(0).value_or(record{}).written;
     co_await records.write(seen.value, fresh + 1, std::to_string(turn));
-    if (dice.one_in(4)) co_await records.erase();
+    if (rng.one_in(4)) co_await records.erase();
   }
 }
 

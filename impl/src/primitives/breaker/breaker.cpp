@@ -25,12 +25,13 @@ breaker_core::breaker_core(breaker_options options, std::unique_ptr<breaker_mach
 }
 
 void breaker_core::publish(std::unique_lock<std::mutex> lock) {
-  summary_.store((machine_->epoch() << epoch_shift) | (machine_->at_ease() ? at_ease_bit : 0) |
+  summary_.store((machine_->epoch() << epoch_shift) |
+                     (machine_->success_changes_nothing() ? success_changes_nothing_bit : 0) |
                      (machine_->state() == breaker_state::closed ? closed_bit : 0),
                  std::memory_order_relaxed);
   const auto transitions = machine_->take_transitions();
   lock.unlock();
-  for (const breaker_state entered : transitions) tell(options_.on_event, {event_for(entered), options_.name});
+  for (const breaker_state entered : transitions) emit_event(options_.on_event, {event_for(entered), options_.name});
 }
 
 permit breaker_core::admit() {
@@ -54,8 +55,8 @@ permit breaker_core::admit() {
 }
 
 void breaker_core::report(std::uint64_t epoch, call_outcome outcome) {
-  const bool at_ease = (summary_.load(std::memory_order_relaxed) & at_ease_bit) != 0;
-  if (outcome == call_outcome::success && at_ease) [[likely]]
+  const bool success_changes_nothing = (summary_.load(std::memory_order_relaxed) & success_changes_nothing_bit) != 0;
+  if (outcome == call_outcome::success && success_changes_nothing) [[likely]]
     return;
   update([&](breaker_machine& machine, breaker_machine::instant now) { machine.report(epoch, outcome, now); });
 }

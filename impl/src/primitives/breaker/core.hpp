@@ -28,7 +28,7 @@ class breaker_core : public std::enable_shared_from_this<breaker_core> {
 
  private:
   static constexpr std::uint64_t closed_bit = 1;
-  static constexpr std::uint64_t at_ease_bit = 2;
+  static constexpr std::uint64_t success_changes_nothing_bit = 2;
   static constexpr unsigned epoch_shift = 2;
 
   void publish(std::unique_lock<std::mutex> lock);

@@ -41,7 +41,9 @@ class breaker_machine {
   [[nodiscard]] std::uint64_t epoch() const { return epoch_; }
 
   /// Whether a success would change nothing.
-  [[nodiscard]] bool at_ease() const { return state_ == breaker_state::closed && !ratio_ && failures_ == 0; }
+  [[nodiscard]] bool success_changes_nothing() const {
+    return state_ == breaker_state::closed && !ratio_ && failures_ == 0;
+  }
 
   /// The states entered since the last call.
   std::vector<breaker_state> take_transitions() { return std::exchange(transitions_, {}); }

@@ -18,7 +18,7 @@ void detail::validate(const retry_options& options) {
 struct retry_policy::state {
   retry_options options;
   std::shared_ptr<const detail::backoff> delays;
-  detail::entropy dice;
+  detail::entropy rng;
 };
 
 retry_policy::retry_policy(retry_options options)
@@ -43,7 +43,7 @@ awaitable<void> retry_policy::run(std::shared_ptr<state> policy, detail::operati
     } catch (...) {
       if (cancellation.cancelled() != boost::asio::cancellation_type::none) detail::throw_cancelled();
       if (failures == options.retries || (options.retry_if && !options.retry_if(std::current_exception()))) throw;
-      next = deadline_after(policy->dice.jittered(policy->delays->delay(options, failures)));
+      next = deadline_after(policy->rng.jittered(policy->delays->delay(options, failures)));
       if (next >= by) throw;
     }
     co_await detail::sleep_until(next);

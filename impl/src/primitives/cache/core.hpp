@@ -71,10 +71,10 @@ class cache_core : public std::enable_shared_from_this<cache_core> {
   virtual awaitable<void> launch(awaitable<void> load);
 
   /// Wakes a flight's callers.
-  virtual void announce(const std::shared_ptr<flight>& landed);
+  virtual void announce(const std::shared_ptr<flight>& finished);
 
   /// Takes a flight out of the table. The mutex is held.
-  virtual void forget(const std::shared_ptr<flight>& landed);
+  virtual void forget(const std::shared_ptr<flight>& finished);
 
   /// Distrusts a record, and keeps trying to remove it.
   virtual write_result defer(const std::string& record_key, const store_error& cause);
@@ -82,7 +82,7 @@ class cache_core : public std::enable_shared_from_this<cache_core> {
   std::multimap<std::string, std::shared_ptr<flight>> flights_;
 
  private:
-  struct sighting;
+  struct lookup;
   class unsettled_write;
 
   [[nodiscard]] std::vector<record_query> queries_for(const std::string& key, const cache_tags& tags,
@@ -90,14 +90,15 @@ class cache_core : public std::enable_shared_from_this<cache_core> {
   [[nodiscard]] record_write write_for(const std::string& key, const cache_claim& claim, std::string_view bytes) const;
   static cache_claim claim_of(const guarded_store::found_records& found, const cache_tags& tags);
 
-  awaitable<sighting> look_up(const std::string& key, const cache_tags& tags, read_mode mode, const decoder& decode);
+  awaitable<lookup> look_up(const std::string& key, const cache_tags& tags, read_mode mode, const decoder& decode);
   awaitable<store_result<bool>> is_current(const cache_entry& entry, generations known, deadline by);
   bool distrusts(const std::string& record_key, const cache_tags& tags);
 
   /// Gives the flight to wait for, or null if the queue is full. Sets `load` if the flight is new.
   std::shared_ptr<flight> join(const std::string& key, std::optional<cache_claim> claim, loader source,
                                awaitable<void>& load);
-  awaitable<void> fly(std::shared_ptr<flight> started, std::shared_ptr<load_limiter::ticket> ticket, loader source);
+  awaitable<void> run_load(std::shared_ptr<flight> started, std::shared_ptr<load_limiter::ticket> ticket,
+                           loader source);
   awaitable<void> work_off_backlog();
   void count(std::uint64_t cache_statistics::* counter);
 

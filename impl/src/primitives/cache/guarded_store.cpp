@@ -42,7 +42,7 @@ void guarded_store::note_failure(const store_error& error) {
   if (first) refusal_told_ = false;
   const bool first_refusal = error.fault == store_fault::refused && !std::exchange(refusal_told_, true);
   lock.unlock();
-  if (first || first_refusal) tell(on_event_, {event_kind::cache_bypassed, name_, error.message});
+  if (first || first_refusal) emit_event(on_event_, {event_kind::cache_bypassed, name_, error.message});
 }
 
 template <class T>
@@ -50,11 +50,11 @@ awaitable<store_result<T>> guarded_store::call(deadline by,
                                                const std::function<awaitable<store_result<T>>(deadline)>& attempt) {
   const boost::asio::cancellation_state cancellation = co_await boost::asio::this_coro::cancellation_state;
   if (steady_now() >= by) co_return store_error{store_fault::not_applied, "the store's time budget is spent"};
-  permit leave = breaker_.admit();
-  if (!leave) co_return store_error{store_fault::not_applied, "circuit open"};
+  permit admitted = breaker_.admit();
+  if (!admitted) co_return store_error{store_fault::not_applied, "circuit open"};
   store_result<T> answer;
   try {
-    answer = co_await retrying(retry_, dice_, by, attempt);
+    answer = co_await retrying(retry_, rng_, by, attempt);
   } catch (...) {
     if (cancellation.cancelled() != boost::asio::cancellation_type::none) throw;
     answer = store_error{store_fault::unknown, message_of(std::current_exception())};
@@ -63,16 +63,16 @@ awaitable<store_result<T>> guarded_store::call(deadline by,
     note_failure(answer.error());
   } else if (failures_in_a_row_ != 0) {
     if (const auto failed = failures_in_a_row_.exchange(0))
-      tell(on_event_, {event_kind::cache_recovered, name_, {}, failed});
+      emit_event(on_event_, {event_kind::cache_recovered, name_, {}, failed});
   }
-  leave.report(answer ? call_outcome::success : call_outcome::failure);
+  admitted.report(answer ? call_outcome::success : call_outcome::failure);
   co_return answer;
 }
 
 awaitable<store_result<guarded_store::found_records>> guarded_store::read(std::vector<record_query> queries,
                                                                           deadline by) {
   const std::function attempt = [&](deadline limit) {
-    for (record_query& query : queries) query.fresh = {dice_.next()};
+    for (record_query& query : queries) query.fresh = {rng_.next()};
     return records_->read(queries, limit);
   };
   auto answer = co_await call(by, attempt);
@@ -81,7 +81,7 @@ awaitable<store_result<guarded_store::found_records>> guarded_store::read(std::v
 }
 
 awaitable<store_result<bool>> guarded_store::write(record_write change, deadline by) {
-  change.fresh = {dice_.next()};
+  change.fresh = {rng_.next()};
   const std::function attempt = [&](deadline limit) { return records_->write(change, limit); };
   co_return co_await call(by, attempt);
 }

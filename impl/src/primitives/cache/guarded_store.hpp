@@ -38,7 +38,7 @@ class guarded_store {
   observer on_event_;
   retry_options retry_;
   breaker breaker_;
-  entropy dice_;
+  entropy rng_;
   mutable std::mutex mutex_;
   std::string last_error_;
   bool refusal_told_ = false;

@@ -26,7 +26,7 @@ std::shared_ptr<flight> cache_core::join(const std::string& key, std::optional<c
   started->claim = std::move(claim);
   started->by = now + options_.queue_timeout + options_.load_timeout;
   flights_.emplace(entry_key(key), started);
-  load = keeping(shared_from_this(), fly(started, std::move(ticket), std::move(source)));
+  load = keeping(shared_from_this(), run_load(started, std::move(ticket), std::move(source)));
   return started;
 }
 
@@ -36,16 +36,16 @@ awaitable<void> cache_core::launch(awaitable<void> load) {
   return []() -> awaitable<void> { co_return; }();
 }
 
-void cache_core::announce(const std::shared_ptr<flight>& landed) { landed->changed.notify(); }
+void cache_core::announce(const std::shared_ptr<flight>& finished) { finished->changed.notify(); }
 
-void cache_core::forget(const std::shared_ptr<flight>& landed) {
-  const auto [first, last] = flights_.equal_range(entry_key(landed->key));
-  const auto own = std::find_if(first, last, [&](const auto& each) { return each.second == landed; });
+void cache_core::forget(const std::shared_ptr<flight>& finished) {
+  const auto [first, last] = flights_.equal_range(entry_key(finished->key));
+  const auto own = std::find_if(first, last, [&](const auto& each) { return each.second == finished; });
   if (own != last) flights_.erase(own);
 }
 
-awaitable<void> cache_core::fly(std::shared_ptr<flight> started, std::shared_ptr<load_limiter::ticket> ticket,
-                                loader source) {
+awaitable<void> cache_core::run_load(std::shared_ptr<flight> started, std::shared_ptr<load_limiter::ticket> ticket,
+                                     loader source) {
   if (co_await wait_on(ticket, 0, deadline_after(options_.queue_timeout)) == woken::notified) {
     count(&cache_statistics::loads);
     const auto load = [&]() -> awaitable<void> {
@@ -62,7 +62,7 @@ awaitable<void> cache_core::fly(std::shared_ptr<flight> started, std::shared_ptr
   }
   ticket.reset();
   if (started->thrown && started->callers == 0) {
-    tell(options_.on_event, {event_kind::cache_refresh_failed, options_.name, message_of(started->thrown)});
+    emit_event(options_.on_event, {event_kind::cache_refresh_failed, options_.name, message_of(started->thrown)});
   }
 
   // A value stays in the table until it is in the store, so that no caller finds it in neither.

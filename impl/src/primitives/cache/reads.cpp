@@ -14,13 +14,13 @@ bool decodes(const cache_core::decoder& decode, std::string_view bytes) {
 
 }  // namespace
 
-struct cache_core::sighting {
+struct cache_core::lookup {
   cache_answer answer;               ///< A hit, a stale hit or a miss.
   std::optional<cache_claim> claim;  ///< Empty if the store was bypassed.
 };
 
 void cache_core::note_damage(const std::string& key) {
-  tell(options_.on_event, {event_kind::record_damaged, options_.name, key});
+  emit_event(options_.on_event, {event_kind::record_damaged, options_.name, key});
 }
 
 bool cache_core::distrusts(const std::string& record_key, const cache_tags& tags) {
@@ -49,9 +49,9 @@ awaitable<store_result<bool>> cache_core::is_current(const cache_entry& entry, g
   });
 }
 
-awaitable<cache_core::sighting> cache_core::look_up(const std::string& key, const cache_tags& tags, read_mode mode,
-                                                    const decoder& decode) {
-  sighting seen{.answer = {.bypassed = true}};
+awaitable<cache_core::lookup> cache_core::look_up(const std::string& key, const cache_tags& tags, read_mode mode,
+                                                  const decoder& decode) {
+  lookup seen{.answer = {.bypassed = true}};
   if (distrusts(entry_key(key), tags)) co_return seen;
   const deadline by = budget();
   const auto found = co_await store_.read(queries_for(key, tags, mode), by);
@@ -105,9 +105,9 @@ awaitable<cache_answer> cache_core::read(std::string key, cache_tags tags, loade
     co_return answer;
   }
 
-  const bool landed = notified(co_await wait_on(shared, 0, shared->by));
-  if (landed && shared->thrown) std::rethrow_exception(shared->thrown);
-  answer.status = landed ? shared->status : cache_status::timed_out;
+  const bool finished = notified(co_await wait_on(shared, 0, shared->by));
+  if (finished && shared->thrown) std::rethrow_exception(shared->thrown);
+  answer.status = finished ? shared->status : cache_status::timed_out;
   if (answer.status == cache_status::loaded && !decode(shared->value)) {
     throw std::logic_error{"the cache's codec cannot decode what it has just encoded"};
   }

@@ -48,7 +48,7 @@ write_result cache_core::defer(const std::string& record_key, const store_error&
   const bool overflowed = backlog_.add(record_key);
   const bool idle = !std::exchange(retrying_, true);
   lock.unlock();
-  if (overflowed) tell(options_.on_event, {event_kind::invalidation_overflow, options_.name});
+  if (overflowed) emit_event(options_.on_event, {event_kind::invalidation_overflow, options_.name});
   if (idle) spawn(executor_, keeping(shared_from_this(), work_off_backlog()));
   return {.error = cause.message};
 }

@@ -49,7 +49,7 @@ awaitable<void> gate_core::run_steps(std::vector<const gate_definition::step*> s
 }
 
 bool gate_core::fall_back(const std::string& cause) const {
-  tell(locks->options.on_event, {event_kind::gate_unguarded, definition.name, cause});
+  emit_event(locks->options.on_event, {event_kind::gate_unguarded, definition.name, cause});
   if (options.fallback == gate_fallback::fail) throw store_failure{{store_fault::not_applied, cause}};
   return options.fallback == gate_fallback::proceed;
 }
@@ -69,7 +69,8 @@ awaitable<gate_result> gate_core::run_under_lock() {
 
   std::optional<revision> claim;
   if (const marker before = found ? marker::decode(*found) : marker{}; found && before.destroyers.empty()) {
-    if (before.damaged) tell(locks->options.on_event, {event_kind::record_damaged, definition.name, "running again"});
+    if (before.damaged)
+      emit_event(locks->options.on_event, {event_kind::record_damaged, definition.name, "running again"});
     claim = found->written;
     if (!found->value.empty()) {
       // Another definition's marker stops being true now, and could expire under a long run.

@@ -27,7 +27,7 @@ struct destruction {
 };
 
 // In the background, so that the last clear happens even if the caller is cancelled.
-awaitable<void> attend(std::shared_ptr<destruction> work) {
+awaitable<void> send_heartbeats(std::shared_ptr<destruction> work) {
   const duration period = work->period();
   while (co_await wait_on(work, 0, deadline_after(period)) == woken::timed_out)
     co_await work->announce(quick_retries());
@@ -40,8 +40,8 @@ awaitable<void> attend(std::shared_ptr<destruction> work) {
 awaitable<destroy_result> gate_core::destroy(std::function<awaitable<void>()> work) {
   const auto listed = std::make_shared<destruction>();
   listed->gate = shared_from_this();
-  listed->id = locks->dice.id();
-  spawn(locks->executor, attend(listed));
+  listed->id = locks->rng.id();
+  spawn(locks->executor, send_heartbeats(listed));
   std::shared_ptr<void> until_ended{nullptr, [listed](void* /*nothing*/) {
                                       listed->ended = true;
                                       listed->changed.notify();

@@ -5,8 +5,8 @@ namespace fencepost::detail {
 namespace {
 
 /// When the store wants a waiter to ask again.
-struct summons {
-  void call(duration after) {
+struct retry_alarm {
+  void set(duration after) {
     const deadline when = deadline_after(after);
     deadline earliest = ask_at.load();
     while (when < earliest && !ask_at.compare_exchange_weak(earliest, when)) {
@@ -18,7 +18,7 @@ struct summons {
   wakeup changed;
 };
 
-awaitable<void> wait_for_turn(std::shared_ptr<summons> turn, deadline latest) {
+awaitable<void> wait_for_turn(std::shared_ptr<retry_alarm> turn, deadline latest) {
   for (;;) {
     const std::uint64_t seen = turn->changed.epoch();
     const deadline until = std::min(latest, turn->ask_at.load());
@@ -54,14 +54,14 @@ awaitable<acquire_result> lock_core::acquire(std::string name, duration wait) {
   using namespace std::chrono_literals;
   const deadline wait_ends = deadline_after(std::max(wait, duration::zero()));
   const deadline give_up = std::min(wait_ends, deadline::max() - options.timeout) + options.timeout;
-  open_request open{shared_from_this(), {.key = key_of(name), .owner = {dice.id()}, .lease = options.lease}};
+  open_request open{shared_from_this(), {.key = key_of(name), .owner = {rng.id()}, .lease = options.lease}};
   lock_request& request = open.request;
 
-  std::shared_ptr<summons> turn;
+  std::shared_ptr<retry_alarm> turn;
   std::shared_ptr<void> watching;
   if (wait > duration::zero()) {
-    turn = std::make_shared<summons>();
-    watching = locks->watch(request.owner, [turn](duration after) { turn->call(after); });
+    turn = std::make_shared<retry_alarm>();
+    watching = locks->watch(request.owner, [turn](duration after) { turn->set(after); });
   }
 
   acquire_result result;
@@ -89,13 +89,13 @@ awaitable<acquire_result> lock_core::acquire(std::string name, duration wait) {
       result.status = lock_status::busy;
       if (!request.wait) co_return result;
       duration pause = std::max<duration>(answer->retry_after, 1ms);
-      if (!watching) pause = dice.jittered(std::min(pause, doubled(5ms, 250ms, polls++)));
+      if (!watching) pause = rng.jittered(std::min(pause, doubled(5ms, 250ms, polls++)));
       co_await wait_for_turn(turn, std::min(wait_ends, deadline_after(pause)));
       continue;
     }
     const store_error error = answer.error();
     open.in_doubt |= error.fault == store_fault::unknown;
-    const deadline next = deadline_after(dice.jittered(pause_after(failures++)));
+    const deadline next = deadline_after(rng.jittered(pause_after(failures++)));
     if (error.fault == store_fault::refused || next >= give_up ||
         (next >= wait_ends && failures > quick_retries().retries)) {
       result.status = lock_status::unavailable;

@@ -62,7 +62,7 @@ struct lock_core : std::enable_shared_from_this<lock_core> {
   /// Calls `attempt(deadline)`, with retries, inside `lock_options::timeout`.
   template <class Attempt>
   auto ask(const retry_options& retries, const Attempt& attempt) {
-    return retrying(retries, dice, deadline_after(options.timeout), attempt);
+    return retrying(retries, rng, deadline_after(options.timeout), attempt);
   }
 
   [[nodiscard]] std::string key_of(std::string_view name) const { return prefix + std::string{name}; }
@@ -75,7 +75,7 @@ struct lock_core : std::enable_shared_from_this<lock_core> {
   std::string prefix;
   duration usable_lease{};  ///< Less the drift margin.
   duration renew_every{};
-  entropy dice;
+  entropy rng;
 };
 
 }  // namespace fencepost::detail

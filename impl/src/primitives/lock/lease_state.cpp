@@ -37,7 +37,7 @@ lease_state::view lease_state::look() {
   status_ = lease_status::expired;
   lock.unlock();
   changed.notify();
-  tell(core->options.on_event, {event_kind::lease_lost, name, "it was not renewed in time"});
+  emit_event(core->options.on_event, {event_kind::lease_lost, name, "it was not renewed in time"});
   return {lease_status::expired, {}};
 }
 
@@ -50,7 +50,7 @@ void lease_state::end(lease_status why) {
   }
   changed.notify();
   if (why == lease_status::revoked) {
-    tell(core->options.on_event, {event_kind::lease_lost, name, "the store does not know this holder"});
+    emit_event(core->options.on_event, {event_kind::lease_lost, name, "the store does not know this holder"});
   }
 }
 
@@ -86,8 +86,9 @@ void lease_state::note_renewal(boot_time sent, const store_result<bool>& answer)
     valid_until_ = std::max(valid_until_, core->valid_until(sent));
   }
   lock.unlock();
-  if (answer && failed > 0) tell(core->options.on_event, {event_kind::renewal_recovered, name, {}, failed});
-  if (!answer && failed == 0) tell(core->options.on_event, {event_kind::renewal_failed, name, answer.error().message});
+  if (answer && failed > 0) emit_event(core->options.on_event, {event_kind::renewal_recovered, name, {}, failed});
+  if (!answer && failed == 0)
+    emit_event(core->options.on_event, {event_kind::renewal_failed, name, answer.error().message});
 }
 
 awaitable<bool> lease_state::renew() {
@@ -100,7 +101,7 @@ awaitable<bool> lease_state::renew() {
     note_renewal(sent, answer);
     const view after = look();
     if (answer || after.status != lease_status::held) co_return after.status == lease_status::held;
-    const deadline next = deadline_after(std::min(core->dice.jittered(core->renewal_pause(failures)), after.left));
+    const deadline next = deadline_after(std::min(core->rng.jittered(core->renewal_pause(failures)), after.left));
     // The end of supervised work also notifies, and is no reason to try sooner.
     for (std::uint64_t seen = changed.epoch(); look().status == lease_status::held; seen = changed.epoch()) {
       if (!notified(co_await wait_on(self, seen, next))) break;
@@ -139,7 +140,7 @@ void lease_state::end_release(const store_result<bool>& answer) {
   release_confirmed_ |= answer.has_value();
   if (release_confirmed_ || std::exchange(release_failed_, true)) return;
   lock.unlock();
-  tell(core->options.on_event, {event_kind::release_failed, name, answer.error().message});
+  emit_event(core->options.on_event, {event_kind::release_failed, name, answer.error().message});
 }
 
 }  // namespace fencepost::detail

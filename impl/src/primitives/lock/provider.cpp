@@ -69,7 +69,7 @@ awaitable<throttle_result> lock_provider::throttle(std::string name, std::uint32
   detail::require_name(name, "a throttle name");
   detail::require(grants > 0, "grants", "must be positive");
   detail::require_length(period, "period");
-  return ask_throttle(core_, {core_->key_of(name), {core_->dice.id()}, grants, period});
+  return ask_throttle(core_, {core_->key_of(name), {core_->rng.id()}, grants, period});
 }
 
 void lock_providers::add(std::string name, lock_provider provider) {

@@ -49,7 +49,8 @@ awaitable<store_result<stored_task>> task_core::update(std::string name, std::fu
   const auto written = co_await records.edit(locks->key_of(name), std::move(next_of), retries);
   if (!written) co_return written.error();
   if (*written && latest->damaged) {
-    tell(locks->options.on_event, {event_kind::record_damaged, name, "the task starts again with no last success"});
+    emit_event(locks->options.on_event,
+               {event_kind::record_damaged, name, "the task starts again with no last success"});
   }
   co_return latest;
 }
@@ -111,7 +112,7 @@ awaitable<task_result> task_core::run(std::string name, task_runner::work job) {
     if (result.status == task_status::stopped) result.error = end.cancelled ? "cancelled" : "the lease was lost";
     if (end.thrown) {
       result.error = message_of(end.thrown).substr(0, longest_task_error);
-      tell(locks->options.on_event, {event_kind::task_failed, name, result.error});
+      emit_event(locks->options.on_event, {event_kind::task_failed, name, result.error});
     }
     if (end.cancelled) {
       spawn(locks->executor, finish_unattended(shared_from_this(), std::move(*got.lease), result));

@@ -27,7 +27,7 @@ awaitable<store_result<void>> driver::edit(const std::string& id, const decision
     const store_result<bool> made = co_await put(id, seen->etag, *wanted, by);
     if (!made) co_return made.error();
     if (*made) co_return store_result<void>{};
-    const deadline next = deadline_after(dice_.jittered(doubled(250us, 20ms, conflicts)));
+    const deadline next = deadline_after(rng_.jittered(doubled(250us, 20ms, conflicts)));
     if (next >= by) co_return store_error{store_fault::not_applied, "other writers kept changing the document"};
     if (conflicts > 0) co_await sleep_until(next);
   }

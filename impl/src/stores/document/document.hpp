@@ -74,10 +74,10 @@ class driver {
   awaitable<store_result<std::vector<reading>>> read(std::span<const std::string> ids, deadline by);
 
  protected:
-  [[nodiscard]] std::string new_etag() { return dice_.id(); }
+  [[nodiscard]] std::string new_etag() { return rng_.id(); }
 
  private:
-  entropy dice_;
+  entropy rng_;
 };
 
 inline store_error newer_format() { return {store_fault::refused, "this document was written by a newer release"}; }

@@ -19,7 +19,7 @@ table::row* table::put(row added) {
   const std::size_t needed = added.key.size() + added.value.size();
   if (needed > limits_.bytes) return nullptr;
   while (size() >= limits_.entries || needed > limits_.bytes - bytes_) {
-    remove(limits_.policy == eviction::random ? slots_[dice_.next() % slots_.size()] : order_.begin());
+    remove(limits_.policy == eviction::random ? slots_[rng_.next() % slots_.size()] : order_.begin());
   }
   bytes_ += needed;
   added.slot = slots_.size();

@@ -41,7 +41,7 @@ class table {
   void remove(place doomed);
 
   memory_limits limits_;
-  entropy dice_;
+  entropy rng_;
   std::list<row> order_;      ///< The next to go comes first.
   std::vector<place> slots_;  ///< For drawing one at random.
   std::unordered_map<std::string_view, place> by_key_;

@@ -47,7 +47,7 @@ void listener::deliver(const std::vector<std::string>& payloads) {
 
 void listener::wake_all(duration after) {
   const std::scoped_lock lock{mutex_};
-  for (const auto& [owner, wake] : watchers_) wake(dice_.jittered(after));
+  for (const auto& [owner, wake] : watchers_) wake(rng_.jittered(after));
 }
 
 awaitable<void> listener::keep_listening() {

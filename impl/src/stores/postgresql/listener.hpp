@@ -27,7 +27,7 @@ class listener : public std::enable_shared_from_this<listener> {
   bool still_wanted();
 
   std::shared_ptr<settings> where_;
-  entropy dice_;
+  entropy rng_;
   std::mutex mutex_;
   std::map<std::string, std::function<void(duration)>, std::less<>> watchers_;
   deadline last_watched_;

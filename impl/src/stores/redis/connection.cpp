@@ -84,7 +84,7 @@ std::shared_ptr<connection::request> connection::submit(std::string command, dea
   if (wire_ && wire_->ready && awaited_.empty() && !wire_->reading && wire_->went_stale(made->since)) fail("closed");
   queued_.push_back(made);
   if (!wire_) {
-    way_.begin();
+    handshake_.begin();
     open();
   } else if (awaited_.empty()) {
     flush();
@@ -126,7 +126,7 @@ void connection::distrust_silence() {
 
 void connection::open() {
   wire_ = std::make_shared<wire>(settings_.executor);
-  const endpoint& server = way_.target();
+  const endpoint& server = handshake_.target();
   error_code not_numeric;
   if (const auto numeric = asio::ip::make_address(server.host, not_numeric); !not_numeric) {
     wire_->untried.emplace_back(numeric, codec<std::uint16_t>::decode(server.port).value_or(0));
@@ -157,9 +157,9 @@ void connection::greet() {
   error_code ignored;
   std::ignore = wire_->socket.set_option(tcp::no_delay{true}, ignored);
   std::ignore = wire_->socket.non_blocking(true, ignored);
-  if (settings_.server.tls) wire_->tls = settings_.server.tls(way_.target().host);
-  enqueue(way_.greeting());
-  wire_->ready = !way_.awaits_reply();
+  if (settings_.server.tls) wire_->tls = settings_.server.tls(handshake_.target().host);
+  enqueue(handshake_.greeting());
+  wire_->ready = !handshake_.awaits_reply();
   write();
 }
 
@@ -191,7 +191,7 @@ void connection::write() {
 }
 
 void connection::read() {
-  const bool due = !awaited_.empty() || way_.awaits_reply();
+  const bool due = !awaited_.empty() || handshake_.awaits_reply();
   if (!due && wire_->watched) wire_->watchdog.cancel();
   if (!due && !listening_ && wire_->reading) wire_->socket.cancel();
   if (!(due || listening_) || std::exchange(wire_->reading, true)) return;
@@ -226,8 +226,8 @@ void connection::deliver(reply value) {
     for (const auto& each : awaited_) each->sent = false;
     return fail({store_fault::refused, target() + " needs a password (NOAUTH)"});
   }
-  if (way_.awaits_reply()) {
-    const store_result<handshake::step> next = way_.hear(*value);
+  if (handshake_.awaits_reply()) {
+    const store_result<handshake::step> next = handshake_.hear(*value);
     if (!next) return fail(next.error());
     wire_->ready = *next == handshake::step::ready;
     if (*next != handshake::step::go_to_target) return;
@@ -259,7 +259,9 @@ void connection::close(std::string_view why) {
   if (wire_) fail(why);
 }
 
-std::string connection::target() const { return fmt::format("Redis at {}:{}", way_.target().host, way_.target().port); }
+std::string connection::target() const {
+  return fmt::format("Redis at {}:{}", handshake_.target().host, handshake_.target().port);
+}
 
 void connection::fail(std::string_view why) { fail({store_fault::not_applied, fmt::format("{}: {}", target(), why)}); }
 
@@ -272,7 +274,7 @@ void connection::drop_wire() {
 }
 
 void connection::fail(const store_error& cause) {
-  const bool goes_on = !wire_->ready && way_.try_another() && !queued_.empty();
+  const bool goes_on = !wire_->ready && handshake_.try_another() && !queued_.empty();
   drop_wire();
   if (goes_on) return open();
   for (auto* requests : {&awaited_, &queued_}) {

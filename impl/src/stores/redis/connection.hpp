@@ -81,7 +81,7 @@ class connection : public std::enable_shared_from_this<connection> {
   void fail(std::string_view why);
 
   connection_settings settings_;
-  handshake way_{settings_.server};
+  handshake handshake_{settings_.server};
   listener on_message_;
   std::mutex mutex_;
   std::shared_ptr<wire> wire_;

@@ -32,8 +32,9 @@ awaitable<void> warn_of_eviction(std::shared_ptr<client> server, observer listen
   if (!info) co_return;
   const std::string_view policy = info_field(text_of(**info), "\nmaxmemory_policy:");
   if (policy.empty() || policy == "noeviction" || info_field(text_of(**info), "\nmaxmemory:") == "0") co_return;
-  tell(listener, {event_kind::eviction_risk, "redis",
-                  fmt::format("maxmemory-policy is {}, which can evict a lock that is held; use noeviction", policy)});
+  emit_event(listener,
+             {event_kind::eviction_risk, "redis",
+              fmt::format("maxmemory-policy is {}, which can evict a lock that is held; use noeviction", policy)});
 }
 
 }  // namespace

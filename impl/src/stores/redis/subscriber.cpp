@@ -53,7 +53,7 @@ void subscriber::hear(const redisReply* message) {
 }
 
 void subscriber::wake_all(duration after) {
-  for (const auto& [owner, wake] : watchers_) wake(dice_.jittered(after));
+  for (const auto& [owner, wake] : watchers_) wake(rng_.jittered(after));
 }
 
 awaitable<void> subscriber::keep_subscribed() {

@@ -11,7 +11,7 @@ namespace fencepost::detail::redis {
 /// Carries wake-ups to all the waiters of one client, over one channel on a connection of its own. Thread-safe.
 class subscriber : public std::enable_shared_from_this<subscriber> {
  public:
-  explicit subscriber(connection_settings settings) : settings_{std::move(settings)}, id_{dice_.id()} {}
+  explicit subscriber(connection_settings settings) : settings_{std::move(settings)}, id_{rng_.id()} {}
 
   /// The channel is `fencepost:wake:` and this.
   [[nodiscard]] const std::string& id() const { return id_; }
@@ -32,7 +32,7 @@ class subscriber : public std::enable_shared_from_this<subscriber> {
   void wake_all(duration after);
 
   connection_settings settings_;
-  entropy dice_;
+  entropy rng_;
   std::string id_;
 
   std::mutex mutex_;  ///< Taken under the connection's, so never held around a call to it.

@@ -96,11 +96,11 @@ cosmos_account::response cosmos_account::route(const request& asked, std::time_t
     return missing;
   }
   const bool reads = asked.method() == http::verb::get;
-  if (options.throttle_one_in != 0 && dice_.one_in(options.throttle_one_in)) {
+  if (options.throttle_one_in != 0 && rng_.one_in(options.throttle_one_in)) {
     ++throttled;
-    if (!reads && dice_.one_in(2)) return reply_with(449, "Retry");
+    if (!reads && rng_.one_in(2)) return reply_with(449, "Retry");
     response busy = reply_with(429, "The request rate is too large");
-    busy.set("x-ms-retry-after-ms", std::to_string(dice_.between(1, 10)));
+    busy.set("x-ms-retry-after-ms", std::to_string(rng_.between(1, 10)));
     return busy;
   }
   const std::string id = path.substr(std::min(path.size(), container_path.size() + 1));

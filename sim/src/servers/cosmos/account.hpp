@@ -19,7 +19,7 @@ class cosmos_account {
     std::string json;
   };
 
-  cosmos_account(cosmos_options chosen, random dice) : options{std::move(chosen)}, dice_{dice} {}
+  cosmos_account(cosmos_options chosen, random rng) : options{std::move(chosen)}, rng_{rng} {}
 
   response answer(const request& asked, std::time_t now);
 
@@ -34,7 +34,7 @@ class cosmos_account {
   response route(const request& asked, std::time_t now);
   response change(const request& asked, std::string id, std::time_t now);
 
-  random dice_;
+  random rng_;
   std::uint64_t changes_ = 0;
 };
 

@@ -32,13 +32,13 @@ void redis_deployment::launch(member& added, const std::string& node_name) {
 
 void redis_deployment::begin(fault_record& record) {
   redis::instance& server = primary().awake();
-  const random dice{mix(primary().host->identity, record.injected.at)};
+  const random rng{mix(primary().host->identity, record.injected.at)};
   record.fired = true;
   switch (record.injected.kind) {
     case fault_kind::wipe: server.data->clear(); break;
     case fault_kind::lose_scripts: record.fired = !std::exchange(server.scripts, {}).empty(); break;
-    case fault_kind::evict: record.fired = evict(dice); break;
-    case fault_kind::corrupt: record.fired = corrupt(dice); break;
+    case fault_kind::evict: record.fired = evict(rng); break;
+    case fault_kind::corrupt: record.fired = corrupt(rng); break;
     case fault_kind::failover: replicated_[&record] = std::make_shared<redis::dataset>(*server.data); break;
     case fault_kind::loading: ++*(raised_[&record] = &server.loading); break;
     case fault_kind::out_of_memory: ++*(raised_[&record] = &server.out_of_memory); break;
@@ -64,21 +64,21 @@ void redis_deployment::promote(std::shared_ptr<redis::dataset> replicated) {
   kernel_->net.set_name(name, *primary().host);
 }
 
-bool redis_deployment::evict(random dice) {
+bool redis_deployment::evict(random rng) {
   bool evicted = false;
   for (const auto& [number, unused] : *primary().server.data) {
     redis::keyspace& keys = primary().server.database(number);
     std::vector<std::string> doomed;
     for (const auto& [key, stored] : keys.live()) {
-      if (dice.one_in(2)) doomed.push_back(key);
+      if (rng.one_in(2)) doomed.push_back(key);
     }
-    if (doomed.empty() && !keys.live().empty()) doomed.push_back(dice.pick(keys.live()).first);
+    if (doomed.empty() && !keys.live().empty()) doomed.push_back(rng.pick(keys.live()).first);
     for (const std::string& key : doomed) evicted |= keys.erase(key);
   }
   return evicted;
 }
 
-bool redis_deployment::corrupt(random dice) {
+bool redis_deployment::corrupt(random rng) {
   std::vector<std::string*> values;
   for (const auto& [number, unused] : *primary().server.data) {
     for (auto& [key, stored] : primary().server.database(number).live()) {
@@ -87,12 +87,12 @@ bool redis_deployment::corrupt(random dice) {
     }
   }
   if (values.empty()) return false;
-  std::string& victim = *dice.pick(values);
-  const std::size_t place = dice.below(victim.size());
-  if (dice.one_in(2)) {
+  std::string& victim = *rng.pick(values);
+  const std::size_t place = rng.below(victim.size());
+  if (rng.one_in(2)) {
     victim.resize(place);
   } else {
-    victim[place] = static_cast<char>(victim[place] + dice.between(1, 255));
+    victim[place] = static_cast<char>(victim[place] + rng.between(1, 255));
   }
   return true;
 }

@@ -37,8 +37,8 @@ class redis_deployment final : public fault_handler {
  private:
   void launch(member& added, const std::string& node_name);
   void promote(std::shared_ptr<redis::dataset> replicated);
-  bool evict(random dice);
-  bool corrupt(random dice);
+  bool evict(random rng);
+  bool corrupt(random rng);
 
   world* world_;
   kernel* kernel_;

@@ -20,7 +20,7 @@ struct running_script {
   instance* server;
   client caller;
   bool wrote = false;
-  random dice{0};
+  random rng{0};
 };
 
 constinit thread_local running_script* current_script = nullptr;
@@ -175,7 +175,7 @@ int redis_sha1hex(lua_State* lua) {
 }
 
 int redis_draw(lua_State* lua) {
-  lua_pushnumber(lua, std::ldexp(static_cast<lua_Number>(current_script->dice.next() >> 11U), -53));
+  lua_pushnumber(lua, std::ldexp(static_cast<lua_Number>(current_script->rng.next() >> 11U), -53));
   return 1;
 }
 
@@ -236,7 +236,7 @@ reply interpreter::run(const std::string& digest, instance& server, const client
                        arguments values) {
   lua_State* lua = lua_.get();
   running_script script{.server = &server, .caller = {.database = caller.database}};
-  script.dice = random{mix(0, server.wall_clock)};
+  script.rng = random{mix(0, server.wall_clock)};
   current_script = &script;
   set_visible(lua, "KEYS", keys);
   set_visible(lua, "ARGV", values);
