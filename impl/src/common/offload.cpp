@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "common/job.hpp"
+#include "common/scope_exit.hpp"
 
 namespace fencepost::detail {
 namespace {
@@ -105,7 +106,7 @@ awaitable<store_result<void>> offload::await(std::function<void()> work, deadlin
   const store_error never_began{store_fault::not_applied, subject_ + " did not answer in time"};
   if (steady_now() >= by) co_return never_began;
   const auto job = thread_pool::add(thread_pool_, std::move(work));
-  const std::shared_ptr<void> leaving{nullptr, [home = thread_pool_, job](void* /*nothing*/) { home->withdraw(*job); }};
+  const scope_exit leaving{[home = thread_pool_, job] { home->withdraw(*job); }};
   if (!notified(co_await wait_on(job, 0, by))) {
     co_return thread_pool_->withdraw(*job) ? never_began : store_error{store_fault::unknown, never_began.message};
   }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <fencepost/properties/parts.hpp>
 
+#include "common/scope_exit.hpp"
 #include "common/wakeup.hpp"
 #include "planted/planted.hpp"
 #include "primitives/lock/core.hpp"
@@ -83,7 +84,7 @@ struct release_before_join final : lock_core {
   }
 
   static awaitable<void> announcing(awaitable<void> job, std::shared_ptr<detail::wakeup> ended) {
-    const std::shared_ptr<void> at_end{nullptr, [ended](void* /*nothing*/) { ended->notify(); }};
+    const detail::scope_exit at_end{[ended] { ended->notify(); }};
     co_await std::move(job);
   }
 };

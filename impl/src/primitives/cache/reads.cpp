@@ -1,4 +1,5 @@
 #include "common/observer.hpp"
+#include "common/scope_exit.hpp"
 #include "primitives/cache/core.hpp"
 
 namespace fencepost::detail {
@@ -95,9 +96,9 @@ awaitable<cache_answer> cache_core::read(std::string key, cache_tags tags, loade
   awaitable<void> new_load;
   const std::shared_ptr<flight> shared = join(key, std::move(claim), std::move(load), new_load);
   const bool waits = shared && !stale && (options_.wait_for_load || answer.bypassed);
-  const std::shared_ptr<void> waiting{nullptr, [shared, waits](void* /*nothing*/) {
-                                        if (waits) --shared->callers;
-                                      }};
+  const scope_exit waiting{[shared, waits] {
+    if (waits) --shared->callers;
+  }};
   if (waits) ++shared->callers;
   if (new_load.valid()) co_await launch(std::move(new_load));
   if (!waits) {

@@ -1,3 +1,4 @@
+#include "common/scope_exit.hpp"
 #include "primitives/gate/core.hpp"
 
 namespace fencepost::detail {
@@ -42,10 +43,10 @@ awaitable<destroy_result> gate_core::destroy(std::function<awaitable<void>()> wo
   listed->gate = shared_from_this();
   listed->id = locks->rng.id();
   spawn(locks->executor, send_heartbeats(listed));
-  std::shared_ptr<void> until_ended{nullptr, [listed](void* /*nothing*/) {
-                                      listed->ended = true;
-                                      listed->changed.notify();
-                                    }};
+  scope_exit until_ended{[listed] {
+    listed->ended = true;
+    listed->changed.notify();
+  }};
   // A process that was frozen meanwhile may have been forgotten, and a marker written since.
   for (int tries = 1;; ++tries) {
     const boot_time sent = locks->now();
@@ -60,7 +61,7 @@ awaitable<destroy_result> gate_core::destroy(std::function<awaitable<void>()> wo
   } catch (...) {
     thrown = std::current_exception();
   }
-  until_ended.reset();
+  until_ended.run_now();
   notified(co_await wait_on(listed, 1, deadline::max()));
   if (thrown) std::rethrow_exception(thrown);
   co_return listed->cleared ? destroy_result::done : destroy_result::done_not_cleared;

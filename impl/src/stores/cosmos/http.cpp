@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "common/completion.hpp"
+#include "common/scope_exit.hpp"
 
 namespace fencepost::detail::cosmos {
 
@@ -91,10 +92,10 @@ awaitable<store_result<response>> http_client::send(request& message, deadline b
     const bool reused = turn && turn->link;
     if (turn && steady_now() < limit) {
       if (!reused) turn->link = std::make_shared<link>(where_.executor);
-      const std::shared_ptr<void> closing{nullptr, [&used = *turn](void* /*nothing*/) {
-                                            error_code ignored;
-                                            if (!used.keep) std::ignore = used.link->socket.close(ignored);
-                                          }};
+      const scope_exit closing{[&used = *turn] {
+        error_code ignored;
+        if (!used.keep) std::ignore = used.link->socket.close(ignored);
+      }};
       store_result<void> ready;
       if (!reused) ready = co_await connect(turn->link, limit);
       if (!ready) answer = ready.error();
