@@ -11,8 +11,9 @@
 namespace fencepost {
 
 namespace detail {
+struct core_access;
 class breaker_core;
-}
+}  // namespace detail
 
 enum class breaker_state : std::uint8_t { closed, open, half_open, isolated };
 
@@ -93,7 +94,6 @@ class breaker {
  public:
   /// Throws `std::invalid_argument` for a bad option.
   explicit breaker(breaker_options options = {});
-  explicit breaker(std::shared_ptr<detail::breaker_core> core) : core_{std::move(core)} {}
 
   [[nodiscard]] permit admit() const;
   [[nodiscard]] breaker_state state() const;
@@ -112,6 +112,9 @@ class breaker {
   }
 
  private:
+  friend struct detail::core_access;
+  explicit breaker(std::shared_ptr<detail::breaker_core> core) : core_{std::move(core)} {}
+
   /// Gives the time to wait if the call was refused.
   static awaitable<duration> run(std::shared_ptr<detail::breaker_core> core, detail::operation operation);
 

@@ -12,8 +12,9 @@
 namespace fencepost {
 
 namespace detail {
+struct core_access;
 class cache_core;
-}
+}  // namespace detail
 
 /// Labels by which entries can be dropped together. At most 64 an entry.
 using cache_tags = std::vector<std::string>;
@@ -62,7 +63,6 @@ class cache : public cache_base {
   using loader = std::function<awaitable<T>()>;
 
   explicit cache(const store& where, cache_options options = {}) : cache_base{where, std::move(options)} {}
-  explicit cache(std::shared_ptr<detail::cache_core> core) : cache_base{std::move(core)} {}
 
   /// The entry, or else the result of one load that all the key's callers share. What `load` throws reaches them
   /// and is not cached. It runs on a strand of the store's executor and may outlive this call, so it must own what
@@ -84,6 +84,9 @@ class cache : public cache_base {
   [[nodiscard]] cache scope(const memory_limits& limits = {}) const { return cache{scoped(limits)}; }
 
  private:
+  friend struct detail::core_access;
+  explicit cache(std::shared_ptr<detail::cache_core> core) : cache_base{std::move(core)} {}
+
   static awaitable<std::string> encoded(awaitable<T> load) { co_return Codec::encode(co_await std::move(load)); }
 
   static awaitable<cache_result<T>> typed(cache self, std::string key, cache_tags tags, byte_loader load) {

@@ -9,8 +9,9 @@
 namespace fencepost {
 
 namespace detail {
+struct core_access;
 struct gate_core;
-}
+}  // namespace detail
 
 /// Idempotent set-up, in steps that may run in parallel.
 struct gate_definition {
@@ -63,7 +64,6 @@ class run_once_gate {
  public:
   /// Throws `std::invalid_argument` for a bad option, an empty name, or two steps of one name.
   run_once_gate(const store& where, gate_definition definition, const gate_options& options = {});
-  explicit run_once_gate(std::shared_ptr<detail::gate_core> core) : core_{std::move(core)} {}
 
   /// Runs every step unless a marker says that they have run. If one throws, that reaches the caller after the rest
   /// have ended, and no marker is written. `gate_fallback::fail` throws `store_failure`.
@@ -77,6 +77,9 @@ class run_once_gate {
   [[nodiscard]] awaitable<destroy_result> destroy(std::function<awaitable<void>()> work) const;
 
  private:
+  friend struct detail::core_access;
+  explicit run_once_gate(std::shared_ptr<detail::gate_core> core) : core_{std::move(core)} {}
+
   std::shared_ptr<detail::gate_core> core_;
 };
 

@@ -12,8 +12,9 @@
 namespace fencepost {
 
 namespace detail {
+struct core_access;
 struct lock_core;
-}
+}  // namespace detail
 
 enum class lock_status : std::uint8_t {
   acquired,
@@ -63,7 +64,6 @@ struct throttle_result {
 class lock_provider {
  public:
   explicit lock_provider(const store& where, lock_options options = {});
-  explicit lock_provider(std::shared_ptr<detail::lock_core> core) : core_{std::move(core)} {}
 
   [[nodiscard]] awaitable<acquire_result> try_acquire(std::string name) const;
 
@@ -93,6 +93,9 @@ class lock_provider {
   [[nodiscard]] awaitable<throttle_result> throttle(std::string name, std::uint32_t grants, duration period) const;
 
  private:
+  friend struct detail::core_access;
+  explicit lock_provider(std::shared_ptr<detail::lock_core> core) : core_{std::move(core)} {}
+
   std::shared_ptr<detail::lock_core> core_;
 };
 

@@ -29,6 +29,7 @@ struct retry_options {
 };
 
 namespace detail {
+struct core_access;
 
 struct backoff;
 using operation = std::function<awaitable<void>()>;
@@ -53,7 +54,6 @@ class retry_policy {
  public:
   /// Throws `std::invalid_argument` for a bad option.
   explicit retry_policy(retry_options options = {});
-  retry_policy(retry_options options, std::shared_ptr<const detail::backoff> delays);
 
   /// `operation` returns an awaitable, which runs on a strand of its own. The last attempt's exception reaches the
   /// caller. A cancellation is never retried.
@@ -67,6 +67,9 @@ class retry_policy {
   }
 
  private:
+  friend struct detail::core_access;
+  retry_policy(retry_options options, std::shared_ptr<const detail::backoff> delays);
+
   struct state;
 
   static awaitable<void> run(std::shared_ptr<state> policy, detail::operation attempt);

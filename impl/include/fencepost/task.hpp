@@ -10,8 +10,9 @@
 namespace fencepost {
 
 namespace detail {
+struct core_access;
 struct task_core;
-}
+}  // namespace detail
 
 struct task_id {
   task_id(std::string tenant_name, std::string task_name)
@@ -79,7 +80,6 @@ class task_runner {
   using work = std::function<awaitable<void>(task_window)>;
 
   explicit task_runner(const store& where, const task_options& options = {});
-  explicit task_runner(std::shared_ptr<detail::task_core> core) : core_{std::move(core)} {}
 
   /// Runs `job` once, unless it is running elsewhere or disabled. It is cancelled if its lease is lost.
   [[nodiscard]] awaitable<task_result> run(const task_id& id, work job) const;
@@ -93,6 +93,9 @@ class task_runner {
   [[nodiscard]] awaitable<store_result<task_state>> set_disabled(const task_id& id, bool disabled) const;
 
  private:
+  friend struct detail::core_access;
+  explicit task_runner(std::shared_ptr<detail::task_core> core) : core_{std::move(core)} {}
+
   std::shared_ptr<detail::task_core> core_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "planted/planted.hpp"
 #include "primitives/breaker/core.hpp"
+#include "primitives/core_access.hpp"
 #include "primitives/retrying.hpp"
 
 namespace fencepost::properties::internal {
@@ -44,13 +45,14 @@ struct backoff_overflow final : detail::backoff {
 template <class Machine>
 void plant_machine(parts& tested) {
   tested.make_breaker = [](const breaker_options& options) {
-    return breaker{std::make_shared<detail::breaker_core>(options, std::make_unique<Machine>(options))};
+    return detail::core_access::make<breaker>(
+        std::make_shared<detail::breaker_core>(options, std::make_unique<Machine>(options)));
   };
 }
 
 void plant_backoff_overflow(parts& tested) {
   tested.make_retry = [](const retry_options& options) {
-    return retry_policy{options, std::make_shared<backoff_overflow>()};
+    return detail::core_access::make<retry_policy>(options, std::make_shared<backoff_overflow>());
   };
 }
 

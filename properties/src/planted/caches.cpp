@@ -3,6 +3,7 @@
 #include "planted/planted.hpp"
 #include "planted/records.hpp"
 #include "primitives/cache/core.hpp"
+#include "primitives/core_access.hpp"
 
 namespace fencepost::properties::internal {
 namespace {
@@ -63,7 +64,7 @@ struct erase_by_key final : cache_core {
 template <class Core>
 void plant_cache(parts& tested) {
   tested.make_cache = [](const store& where, const cache_options& options) {
-    return as_tested(cache<std::string>{std::make_shared<Core>(where, options)});
+    return as_tested(detail::core_access::make<cache<std::string>>(std::make_shared<Core>(where, options)));
   };
 }
 

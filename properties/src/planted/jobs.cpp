@@ -2,6 +2,7 @@
 
 #include "planted/planted.hpp"
 #include "planted/records.hpp"
+#include "primitives/core_access.hpp"
 #include "primitives/gate/core.hpp"
 #include "primitives/task/core.hpp"
 
@@ -75,12 +76,16 @@ struct stale_task_state final : task_core {
 
 template <class Core>
 void plant_gate(parts& tested) {
-  tested.make_gate = [](const auto&... arguments) { return run_once_gate{std::make_shared<Core>(arguments...)}; };
+  tested.make_gate = [](const auto&... arguments) {
+    return detail::core_access::make<run_once_gate>(std::make_shared<Core>(arguments...));
+  };
 }
 
 template <class Core>
 void plant_tasks(parts& tested) {
-  tested.make_tasks = [](const auto&... arguments) { return task_runner{std::make_shared<Core>(arguments...)}; };
+  tested.make_tasks = [](const auto&... arguments) {
+    return detail::core_access::make<task_runner>(std::make_shared<Core>(arguments...));
+  };
 }
 
 }  // namespace

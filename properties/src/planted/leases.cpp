@@ -4,6 +4,7 @@
 #include "common/scope_exit.hpp"
 #include "common/wakeup.hpp"
 #include "planted/planted.hpp"
+#include "primitives/core_access.hpp"
 #include "primitives/lock/core.hpp"
 #include "primitives/lock/lease_state.hpp"
 
@@ -148,7 +149,7 @@ struct partial_multi_lock final : lock_core {
 template <class Core>
 void plant_core(parts& tested) {
   tested.make_locks = [](const store& where, const lock_options& options) {
-    return lock_provider{std::make_shared<Core>(where, options)};
+    return detail::core_access::make<lock_provider>(std::make_shared<Core>(where, options));
   };
 }
 

@@ -27,7 +27,6 @@ enum class lease_status : std::uint8_t {
 /// assigned to or destroyed.
 class lease {
  public:
-  explicit lease(std::shared_ptr<detail::lease_state> state) : state_{std::move(state)} {}
   lease(lease&& other) noexcept = default;
   lease& operator=(lease&& other) noexcept;
   ~lease();
@@ -53,6 +52,8 @@ class lease {
 
  private:
   friend class detail::lease_state;
+  explicit lease(std::shared_ptr<detail::lease_state> state) : state_{std::move(state)} {}
+
   std::shared_ptr<detail::lease_state> state_;
 };
 
