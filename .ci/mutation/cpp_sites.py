@@ -9,6 +9,8 @@ from mutant import Mutant, short
 FLIPPED = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
 NUMBER = re.compile(r"(0x[0-9a-f]+|[1-9][\d']*)(U|ns|us|ms|s|min|h)?")
 JUMP = re.compile(r"(return|co_return|break|continue)\b")
+# An assertion is a check and not behaviour: right code does the same without it.
+CHECK = re.compile(r"(\w+->)?(check_)?invariants?\(")
 LOOPS = (Kind.FOR_STMT, Kind.WHILE_STMT, Kind.CXX_FOR_RANGE_STMT)
 # Nothing under these can be decided at run time.
 FIXED = (Kind.ENUM_DECL, Kind.STATIC_ASSERT, Kind.TYPE_ALIAS_DECL, Kind.CONCEPT_DECL)
@@ -41,7 +43,7 @@ class Finder:
         text = self.text[start:end]
         # The last `return` of a function cannot go, and one that an `if` guards can.
         droppable = guarded if JUMP.match(text) else cursor.kind.is_expression()
-        if droppable and self.text[end:end + 1] == ";":
+        if droppable and self.text[end:end + 1] == ";" and not CHECK.match(text):
             self.add(f"drop the statement `{short(text)}`", start, end + 1, before="if (::mutation::live(ID)) {} else ")
 
     def force(self, what, start, end, value):
@@ -109,6 +111,8 @@ class Finder:
         if cursor.location.file is None or not cursor.location.file.name.endswith(self.file):
             return
         self.visited.add((cursor.hash, start, end))
+        if CHECK.match(self.text, start) or cursor.spelling in ("invariant", "check_invariants"):
+            return
         if cursor.kind in (Kind.VAR_DECL, Kind.FUNCTION_DECL):
             if said := re.match(r"(static |inline )?constexpr", self.text[start:end]):
                 plain = "inline" if cursor.kind == Kind.FUNCTION_DECL else "const"

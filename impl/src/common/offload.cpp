@@ -5,6 +5,7 @@
 #include <list>
 #include <thread>
 
+#include "common/invariant.hpp"
 #include "common/job.hpp"
 #include "common/scope_exit.hpp"
 
@@ -60,6 +61,7 @@ struct offload::thread_pool {
   void serve() {
     for (std::unique_lock lock{mutex};; lock.lock()) {
       ++idle;
+      invariant(idle <= threads && threads <= most_threads, "a pool has no more threads than its size");
       more.wait_for(lock, longest_idle, [this] { return closed || !queue.empty(); });
       --idle;
       if (queue.empty()) {
@@ -68,6 +70,7 @@ struct offload::thread_pool {
       }
       const std::shared_ptr<job> next = std::move(queue.front());
       queue.pop_front();
+      invariant(next->queued_at.has_value(), "a job that was withdrawn does not run");
       next->queued_at.reset();
       lock.unlock();
       try {

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "common/invariant.hpp"
 #include "common/wakeup.hpp"
 
 namespace fencepost::detail {
@@ -20,6 +21,8 @@ class pool {
       const std::scoped_lock lock{home->mutex_};
       if (keep) home->idle_.push_back(std::move(link));
       ++home->turns_left_;
+      invariant(home->turns_left_ <= home->most_, "a turn at a pool is given back once");
+      invariant(home->idle_.size() <= home->turns_left_, "a pool has no more connections than its size");
       home->changed.notify();
     }
 
@@ -28,7 +31,7 @@ class pool {
     bool keep = false;
   };
 
-  explicit pool(std::size_t most) : turns_left_{most} {}
+  explicit pool(std::size_t most) : most_{most}, turns_left_{most} {}
 
   /// Null if there was no turn by the deadline.
   static awaitable<std::unique_ptr<turn>> take(std::shared_ptr<pool> self, deadline by) {
@@ -62,6 +65,7 @@ class pool {
 
   std::mutex mutex_;
   std::vector<std::shared_ptr<Link>> idle_;
+  std::size_t most_;
   std::size_t turns_left_;
 };
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "history/invariant.hpp"
+
 namespace fencepost::model::detail {
 
 schedule::schedule(std::vector<entry> calls) : entries{std::move(calls)} {
@@ -46,6 +48,7 @@ void schedule::assign_slots() {
 }
 
 void schedule::move_to(std::uint32_t next_return) {
+  invariant(next_return <= returns(), "the search stays within its history");
   while (at_ < next_return) {
     open_[entries[at_++].slot] = none;
     for (const std::uint32_t index : just_started()) open_[entries[index].slot] = index;

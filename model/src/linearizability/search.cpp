@@ -4,6 +4,8 @@
 #include <bit>
 #include <map>
 
+#include "history/invariant.hpp"
+
 namespace fencepost::model::detail {
 
 search::search(schedule calls, const specification& rules)
@@ -108,6 +110,8 @@ bool search::remember(node next) {
   }
   const auto index = static_cast<std::uint32_t>(nodes_.size());
   next.in_bucket = std::exchange(first, index);
+  invariant(done_bits_.size() == index * words_, "each node of the search has its bits");
+  invariant(next.parent == none || nodes_[next.parent].passed <= next.passed, "an order only grows");
   nodes_.push_back(next);
   done_bits_.insert(done_bits_.end(), done_.begin(), done_.end());
   stack_.push_back({index, 0});
@@ -125,6 +129,7 @@ bool search::take(std::uint32_t from, std::uint32_t call) {
   const std::optional<std::uint32_t> state = step(next.state, call);
   if (!state || (doubtful && *state == next.state)) return false;
   enter(from);
+  invariant(doubtful ? !in_effect_[call] : !is_done(calls_.entries[call].slot), "a call takes effect once");
   if (!doubtful) flip(calls_.entries[call].slot);
   next = {next.passed, *state, next.doubts, from, call, none};
   settle(next, nullptr);
@@ -202,6 +207,7 @@ linearization search::rejection(const specification& rules) {
     for (std::size_t word = 0; word < words_; ++word) ordered += std::popcount(done_bits_[(index * words_) + word]);
     if (ordered > best.first) best = {ordered, index};
   }
+  invariant(best.first >= 0, "some order got as far as the call that is stuck");
   // A state that stands for many is shown as one of those.
   for (const auto& [merged, last] : states) {
     const std::unique_ptr<state_space> plain = rules.new_space({});

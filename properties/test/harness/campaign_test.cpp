@@ -1,3 +1,4 @@
+#include "common/invariant.hpp"
 #include "support.hpp"
 
 TEST_CASE("a broken expectation is shrunk and saved, and an unreached probe is named") {
@@ -32,11 +33,12 @@ TEST_CASE("a report is ok only with a verdict, no failure, every probe reached a
   CHECK_FALSE(campaign_report{}.ok());
 }
 
-TEST_CASE("an abort, an exception or an endless loop still gives a seed and a saved scenario") {
+TEST_CASE("an abort, a broken invariant, an exception or an endless loop still gives a seed and a saved scenario") {
   const scratch_folder folder;
-  const std::string how = GENERATE("SIGABRT", "out of cheese", "did not end");
+  const std::string how = GENERATE("SIGABRT", "broken invariant: seven is even", "out of cheese", "did not end");
   const suite own = suite_doing([&](stage& /*run*/, const step& next) {
     if (next.number == 7 && how == "SIGABRT") std::abort();
+    fencepost::detail::invariant(next.number != 7 || !how.starts_with("broken"), "seven is even");
     if (next.number == 7 && how == "out of cheese") throw std::runtime_error{how};
     for (const volatile bool spins = next.number == 7; spins;) {
     }

@@ -1,5 +1,7 @@
 #include "kernel/event_queue.hpp"
 
+#include "kernel/invariant.hpp"
+
 namespace fencepost::sim::detail {
 
 void event_queue::schedule(scheduled& what, duration at, std::uint64_t order) {
@@ -13,6 +15,7 @@ void event_queue::schedule(scheduled& what, duration at, std::uint64_t order) {
 void event_queue::cancel(scheduled& what) {
   if (!what.queued()) return;
   const std::size_t slot = what.slot_;
+  invariant(slot < heap_.size() && heap_[slot].what == &what, "a queued event knows its place");
   what.slot_ = scheduled::nowhere;
   const entry last = heap_.back();
   heap_.pop_back();
@@ -20,9 +23,11 @@ void event_queue::cancel(scheduled& what) {
 }
 
 scheduled& event_queue::pop() {
-  scheduled& first = *heap_.front().what;
-  cancel(first);
-  return first;
+  invariant(!heap_.empty(), "an event is taken only when one is due");
+  const entry first = heap_.front();
+  cancel(*first.what);
+  invariant(heap_.empty() || !heap_.front().before(first), "events come in order of time");
+  return *first.what;
 }
 
 void event_queue::settle(std::size_t slot, entry moving) {

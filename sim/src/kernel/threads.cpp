@@ -6,6 +6,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "kernel/invariant.hpp"
 #include "kernel/kernel.hpp"
 
 namespace fencepost::sim::detail {
@@ -181,6 +182,7 @@ int thread_group::detach(pthread_t handle) {
 }
 
 int thread_group::reap(thread& finished, void** result) {
+  invariant(finished.state == thread_status::finished, "only a thread that has ended is reaped");
   const inside nowhere{nullptr};
   const int error = pthread_join(finished.handle, result);
   std::erase_if(threads_, [&](const auto& each) { return each.get() == &finished; });
@@ -193,6 +195,7 @@ wait_result thread_group::wait(const wait_request& request) {
   }
   if (!home_->alive() && (request.key == nullptr || request.deadline)) return fail_wait(request);
   thread& waiter = self();
+  invariant(waiter.state != thread_status::waiting, "a thread waits for one thing at a time");
   waiter.waiting = request;
   waiter.state = thread_status::waiting;
   if (request.key != nullptr) home_->world.waits.add(waiter);
@@ -244,6 +247,7 @@ void thread_group::lie_dormant() {
 }
 
 void thread_group::make_runnable(thread& waiter, wait_result result) {
+  invariant(waiter.state == thread_status::waiting, "only a thread that waits is woken");
   if (waiter.waiting.key != nullptr) waiter.home->world.waits.remove(waiter);
   if (waiter.timeout) waiter.timeout->clear();
   waiter.state = thread_status::runnable;
@@ -260,6 +264,7 @@ bool thread_group::run_one(bool or_poll) {
   thread& chosen = **std::ranges::find_if(threads_, [&](const auto& each) { return runnable(each) && choice-- == 0; });
   home_->world.record(event_kind::thread, *home_, chosen.number);
   home_->world.count_step(*home_, steps_per_switch);
+  invariant(&chosen != current_thread, "a thread does not hand the baton to itself");
   chosen.go.give();
   chosen.back.take();
   if (chosen.state == thread_status::finished && chosen.detached) reap(chosen, nullptr);

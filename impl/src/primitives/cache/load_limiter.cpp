@@ -1,5 +1,7 @@
 #include "primitives/cache/load_limiter.hpp"
 
+#include "common/invariant.hpp"
+
 namespace fencepost::detail {
 
 std::shared_ptr<load_limiter::ticket> load_limiter::enter() {
@@ -12,7 +14,14 @@ std::shared_ptr<load_limiter::ticket> load_limiter::enter() {
     --free_;
     made->changed.notify();
   }
+  check_invariants();
   return made;
+}
+
+void load_limiter::check_invariants() const {
+  invariant(free_ <= slots_, "a load's slot is given back once");
+  invariant(free_ == 0 || queue_.empty(), "no load is queued while a slot is free");
+  invariant(queue_.size() <= queue_limit_, "the queue of loads is within its limit");
 }
 
 load_limiter::ticket::~ticket() {
@@ -26,6 +35,7 @@ load_limiter::ticket::~ticket() {
     queue.front()->changed.notify();
     queue.pop_front();
   }
+  home_->check_invariants();
 }
 
 }  // namespace fencepost::detail

@@ -26,13 +26,16 @@ class load_limiter : public std::enable_shared_from_this<load_limiter> {
     std::list<ticket*>::iterator place_;
   };
 
-  load_limiter(std::size_t slots, std::size_t queue_limit) : free_{slots}, queue_limit_{queue_limit} {}
+  load_limiter(std::size_t slots, std::size_t queue_limit) : slots_{slots}, free_{slots}, queue_limit_{queue_limit} {}
 
   /// Null if the queue is full.
   std::shared_ptr<ticket> enter();
 
  private:
+  void check_invariants() const;
+
   std::mutex mutex_;
+  std::size_t slots_;
   std::size_t free_;
   std::size_t queue_limit_;
   std::list<ticket*> queue_;

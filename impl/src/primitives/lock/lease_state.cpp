@@ -1,5 +1,6 @@
 #include "primitives/lock/lease_state.hpp"
 
+#include "common/invariant.hpp"
 #include "common/observer.hpp"
 
 namespace fencepost::detail {
@@ -32,6 +33,7 @@ lease lease_state::start(std::shared_ptr<lock_core> core, std::string name, lock
 lease_state::view lease_state::look() {
   std::unique_lock lock{mutex_};
   if (status_ != lease_status::held) return {status_, {}};
+  invariant(!release_confirmed_, "a lease that the store has released is not held");
   const duration left = valid_until_ - core->now();
   if (left > duration::zero()) return {status_, left};
   status_ = lease_status::expired;
@@ -42,6 +44,7 @@ lease_state::view lease_state::look() {
 }
 
 void lease_state::end(lease_status why) {
+  invariant(why != lease_status::held, "a lease that has ended is never held again");
   look();
   {
     const std::scoped_lock lock{mutex_};
@@ -84,6 +87,7 @@ void lease_state::note_renewal(boot_time sent, const store_result<bool>& answer)
   if (answer) {
     last_sent_ = std::max(last_sent_, sent);
     valid_until_ = std::max(valid_until_, core->valid_until(sent));
+    invariant(valid_until_ > last_sent_, "a lease outlasts the request that it is counted from");
   }
   lock.unlock();
   if (answer && failed > 0) emit_event(core->options.on_event, {event_kind::renewal_recovered, name, {}, failed});
@@ -137,6 +141,7 @@ bool lease_state::begin_release() {
 
 void lease_state::end_release(const store_result<bool>& answer) {
   std::unique_lock lock{mutex_};
+  invariant(status_ != lease_status::held, "a lease ends here before the store is asked to release it");
   release_confirmed_ |= answer.has_value();
   if (release_confirmed_ || std::exchange(release_failed_, true)) return;
   lock.unlock();

@@ -1,5 +1,6 @@
 #include "stores/rules/lock_rules.hpp"
 
+#include "common/invariant.hpp"
 #include "stores/rules/line.hpp"
 
 namespace fencepost::detail {
@@ -9,6 +10,7 @@ waiting_line::waiters::iterator waiting_line::join(const std::string& owner, std
 }
 
 bool waiting_line::leave(const std::string& owner) {
+  invariant(places_.size() == in_order_.size(), "each waiter has one place in line");
   auto found = places_.extract(owner);
   return found && in_order_.erase({found.mapped(), std::move(found.key())}) != 0;
 }
