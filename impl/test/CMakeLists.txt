@@ -12,5 +12,5 @@ file(GLOB tests CONFIGURE_DEPENDS *.cpp)
 fencepost_batch(fencepost_impl_tests tests ${tests})
 fencepost_precompile(fencepost_impl_tests <boost/asio/co_spawn.hpp> <test_framework.hpp>)
 target_compile_definitions(fencepost_impl_tests PRIVATE FENCEPOST_RECIPES="${PROJECT_SOURCE_DIR}/docs/recipes")
-# For the rules that have no I/O, which are private.
+# For the rules and machines that have no I/O, which are private.
 target_include_directories(fencepost_impl_tests PRIVATE ../src)

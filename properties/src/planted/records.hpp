@@ -5,7 +5,7 @@
 
 namespace fencepost::properties::internal {
 
-/// A base for decorators that change only writes.
+/// A base for decorators, which override only what they get wrong.
 class forwarding_records : public record_store {
  public:
   explicit forwarding_records(std::shared_ptr<record_store> real) : real_{std::move(real)} {}
@@ -19,7 +19,7 @@ class forwarding_records : public record_store {
   }
   awaitable<store_result<bool>> erase(const std::string& key, deadline by) override { return real_->erase(key, by); }
 
- private:
+ protected:
   std::shared_ptr<record_store> real_;
 };
 
