@@ -1,7 +1,7 @@
 #include <fencepost/properties/parts.hpp>
 
+#include "planted/decorators.hpp"
 #include "planted/planted.hpp"
-#include "planted/records.hpp"
 #include "primitives/cache/core.hpp"
 #include "primitives/core_access.hpp"
 
@@ -11,26 +11,26 @@ namespace {
 using detail::cache_core;
 using detail::flight;
 
-struct slow_fail_open final : cache_core {
-  slow_fail_open(const store& where, const cache_options& options) : cache_core{where, timing_each_call(options)} {}
+/// Gives each of four attempts at a read a whole budget of its own.
+struct slow_fail_open final : forwarding_records {
+  using forwarding_records::forwarding_records;
 
-  static cache_options timing_each_call(cache_options options) {
-    options.retry.attempt_timeout = options.store_budget;
-    return options;
-  }
-  [[nodiscard]] deadline budget() const override { return deadline::max(); }
-};
-
-struct stale_fill final : cache_core {
-  stale_fill(const store& where, const cache_options& options)
-      : cache_core{{.executor = where.executor, .cache = std::make_shared<overwriting_records>(where.cache)}, options} {
+  awaitable<store_result<std::vector<std::optional<record>>>> read(const std::vector<record_query>& queries,
+                                                                   deadline by) override {
+    const duration budget = by - detail::steady_now();
+    for (int attempt = 1;; ++attempt) {
+      auto answer = co_await forwarding_records::read(queries, deadline_after(budget));
+      if (answer || attempt == 4 || detail::steady_now() < by) co_return answer;
+    }
   }
 };
 
-struct dropped_invalidation final : cache_core {
-  using cache_core::cache_core;
-  write_result defer(const std::string& /*record_key*/, const store_error& /*cause*/) override {
-    return {.acknowledged = true};
+struct dropped_invalidation final : forwarding_records {
+  using forwarding_records::forwarding_records;
+
+  awaitable<store_result<bool>> erase(const std::string& key, deadline by) override {
+    const auto answer = co_await forwarding_records::erase(key, by);
+    co_return answer.has_value() && *answer;
   }
 };
 
@@ -68,6 +68,13 @@ void plant_cache(parts& tested) {
   };
 }
 
+template <class Decorator>
+void plant_cache_store(parts& tested) {
+  tested.make_cache = [](const store& where, const cache_options& options) {
+    return as_tested(cache<std::string>{decorated<Decorator>(where, &store::cache), options});
+  };
+}
+
 awaitable<roster> empty_on_failure(awaitable<roster> fetch) {
   try {
     co_return co_await std::move(fetch);
@@ -89,9 +96,9 @@ void plant_stale_membership(parts& tested) {
 }  // namespace
 
 std::vector<planted_bug> cache_bugs() {
-  return {{"slow-fail-open", "cache", plant_cache<slow_fail_open>},
-          {"stale-fill", "cache", plant_cache<stale_fill>},
-          {"dropped-invalidation", "cache", plant_cache<dropped_invalidation>},
+  return {{"slow-fail-open", "cache", plant_cache_store<slow_fail_open>},
+          {"stale-fill", "cache", plant_cache_store<overwriting_records>},
+          {"dropped-invalidation", "cache", plant_cache_store<dropped_invalidation>},
           {"poison-entry", "cache", plant_cache<poison_entry>},
           {"origin-stampede", "cache", plant_cache<origin_stampede>},
           {"leader-cancels-all", "cache", plant_cache<leader_cancels_all>},

@@ -1,6 +1,6 @@
 #include "common/job.hpp"
+#include "planted/decorators.hpp"
 #include "planted/planted.hpp"
-#include "planted/records.hpp"
 #include "planted/redis_store.hpp"
 
 namespace fencepost::properties::internal {
@@ -44,9 +44,7 @@ struct queueing_records final : forwarding_records {
 void plant_late_command(parts& tested) {
   tested.own_store = true;
   tested.open_store = [](const parts::executor& executor, std::string_view url, const store_options& options) {
-    store opened = store::open(executor, url, options);
-    opened.records = std::make_shared<queueing_records>(opened.records);
-    return opened;
+    return decorated<queueing_records>(store::open(executor, url, options), &store::records);
   };
 }
 

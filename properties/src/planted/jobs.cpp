@@ -1,7 +1,7 @@
 #include <fencepost/properties/parts.hpp>
 
+#include "planted/decorators.hpp"
 #include "planted/planted.hpp"
-#include "planted/records.hpp"
 #include "primitives/core_access.hpp"
 #include "primitives/gate/core.hpp"
 #include "primitives/task/core.hpp"
@@ -10,7 +10,6 @@ namespace fencepost::properties::internal {
 namespace {
 
 using detail::gate_core;
-using detail::stored_task;
 using detail::task_core;
 
 struct immortal_claim final : gate_core {
@@ -23,15 +22,18 @@ struct immortal_claim final : gate_core {
   }
 };
 
-struct no_second_check final : gate_core {
-  using gate_core::gate_core;
-  [[nodiscard]] bool done_meanwhile(const record& /*found*/) const override { return false; }
-};
+/// The read under the lock is the one that claims.
+struct no_second_check final : forwarding_records {
+  using forwarding_records::forwarding_records;
 
-struct marker_over_invalidation final : gate_core {
-  marker_over_invalidation(const store& where, const gate_definition& defined, const gate_options& chosen)
-      : gate_core{
-            {where.executor, where.locks, std::make_shared<overwriting_records>(where.records)}, defined, chosen} {}
+  awaitable<store_result<std::vector<std::optional<record>>>> read(const std::vector<record_query>& queries,
+                                                                   deadline by) override {
+    auto answer = co_await forwarding_records::read(queries, by);
+    if (!answer || queries[0].mode != read_mode::claim) co_return answer;
+    std::optional<record>& found = answer->at(0);
+    if (found && !detail::marker::decode(*found).fingerprint.empty()) found->value.clear();
+    co_return answer;
+  }
 };
 
 struct constant_marker final : gate_core {
@@ -48,31 +50,48 @@ struct stop_is_success final : task_core {
   }
 };
 
-/// Keeps each run's state as it was when the run began.
-struct remembering_records final : forwarding_records {
+/// Ends a run on the state that it began with, whoever has run since.
+struct stale_task_state final : forwarding_records {
   using forwarding_records::forwarding_records;
 
+  awaitable<store_result<std::vector<std::optional<record>>>> read(const std::vector<record_query>& queries,
+                                                                   deadline by) override {
+    auto answer = co_await forwarding_records::read(queries, by);
+    const auto mine = begun.find(queries[0].key);
+    if (!answer || queries[0].mode != read_mode::claim || mine == begun.end()) co_return answer;
+    std::optional<record>& found = answer->at(0);
+    if (found && fence_of(found->value) != fence_of(mine->second)) found->value = mine->second;
+    co_return answer;
+  }
+
   awaitable<store_result<bool>> write(const record_write& change, deadline by) override {
-    if (const auto task = detail::decode_task(change.value); task && task->state.running) begun[task->fence] = *task;
-    return forwarding_records::write(change, by);
+    auto written = co_await forwarding_records::write(change, by);
+    if (!written || !*written) co_return written;
+    if (const auto task = detail::decode_task(change.value); task && task->state.running) {
+      begun[change.key] = change.value;
+    } else {
+      begun.erase(change.key);
+    }
+    co_return written;
   }
 
-  std::map<fencing_token, stored_task> begun;
-};
-
-struct stale_task_state final : task_core {
-  stale_task_state(const store& where, const task_options& options)
-      : stale_task_state{where, options, std::make_shared<remembering_records>(where.records)} {}
-  stale_task_state(const store& where, const task_options& options, const std::shared_ptr<remembering_records>& kept)
-      : task_core{{where.executor, where.locks, kept}, options}, memory{kept} {}
-
-  bool apply(stored_task& stored, const task_result& result) const override {
-    if (stored.fence != result.token) stored = memory->begun[result.token];
-    return task_core::apply(stored, result);
+  static fencing_token fence_of(const std::string& value) {
+    const auto task = detail::decode_task(value);
+    return task ? task->fence : fencing_token{};
   }
 
-  std::shared_ptr<remembering_records> memory;
+  std::map<std::string, std::string> begun;
 };
+
+template <class Decorator>
+void plant_records(parts& tested) {
+  tested.make_gate = [](const store& where, const auto&... rest) {
+    return run_once_gate{decorated<Decorator>(where, &store::records), rest...};
+  };
+  tested.make_tasks = [](const store& where, const task_options& options) {
+    return task_runner{decorated<Decorator>(where, &store::records), options};
+  };
+}
 
 template <class Core>
 void plant_gate(parts& tested) {
@@ -92,11 +111,11 @@ void plant_tasks(parts& tested) {
 
 std::vector<planted_bug> job_bugs() {
   return {{"immortal-claim", "once", plant_gate<immortal_claim>},
-          {"no-second-check", "once", plant_gate<no_second_check>},
-          {"marker-over-invalidation", "once", plant_gate<marker_over_invalidation>},
+          {"no-second-check", "once", plant_records<no_second_check>},
+          {"marker-over-invalidation", "once", plant_records<overwriting_records>},
           {"constant-marker", "once", plant_gate<constant_marker>},
           {"stop-is-success", "task", plant_tasks<stop_is_success>},
-          {"stale-task-state", "task", plant_tasks<stale_task_state>}};
+          {"stale-task-state", "task", plant_records<stale_task_state>}};
 }
 
 }  // namespace fencepost::properties::internal

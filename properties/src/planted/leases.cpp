@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <fencepost/properties/parts.hpp>
+#include <set>
 
 #include "common/scope_exit.hpp"
 #include "common/wakeup.hpp"
+#include "planted/decorators.hpp"
 #include "planted/planted.hpp"
 #include "primitives/core_access.hpp"
 #include "primitives/lock/core.hpp"
@@ -55,15 +57,31 @@ struct forgetful_release final : lock_core {
   }
 };
 
-struct renewer_gives_up final : lock_core {
-  using lock_core::lock_core;
-  [[nodiscard]] duration renewal_pause(std::uint32_t /*earlier_failures*/) const override { return long_sleep; }
+struct renewer_gives_up final : forwarding_locks {
+  using forwarding_locks::forwarding_locks;
+
+  awaitable<store_result<bool>> renew(const lock_request& request, deadline by) override {
+    if (failed.contains(request.owner.text)) co_return store_error{store_fault::not_applied, "gave up"};
+    auto answer = co_await forwarding_locks::renew(request, by);
+    if (!answer) failed.insert(request.owner.text);
+    co_return answer;
+  }
+
+  std::set<std::string> failed;
+};
+
+struct endless_renewals final : forwarding_locks {
+  using forwarding_locks::forwarding_locks;
+
+  awaitable<store_result<bool>> renew(const lock_request& request, deadline /*by*/) override {
+    return forwarding_locks::renew(request, deadline_after(long_sleep));
+  }
 };
 
 struct hung_renewal final : lock_core {
-  using lock_core::lock_core;
+  hung_renewal(const store& where, const lock_options& chosen)
+      : lock_core{decorated<endless_renewals>(where, &store::locks), chosen} {}
   [[nodiscard]] duration look_again(duration /*left*/) const override { return long_sleep; }
-  [[nodiscard]] duration renewal_limit(duration /*left*/) const override { return long_sleep; }
 };
 
 struct release_before_join final : lock_core {
@@ -153,6 +171,12 @@ void plant_core(parts& tested) {
   };
 }
 
+void plant_renewer_gives_up(parts& tested) {
+  tested.make_locks = [](const store& where, const lock_options& options) {
+    return lock_provider{decorated<renewer_gives_up>(where, &store::locks), options};
+  };
+}
+
 void plant_unfenced_write(parts& tested) {
   tested.token_of = [](const lease& /*held*/) { return fencing_token{}; };
 }
@@ -164,7 +188,7 @@ std::vector<planted_bug> lease_bugs() {
           {"lease-from-reply", "lock", plant_core<lease_from_reply>},
           {"orphan-renewer", "lock", plant_core<orphan_renewer>},
           {"forgetful-release", "lock", plant_core<forgetful_release>},
-          {"renewer-gives-up", "lock", plant_core<renewer_gives_up>},
+          {"renewer-gives-up", "lock", plant_renewer_gives_up},
           {"hung-renewal", "lock", plant_core<hung_renewal>},
           {"release-before-join", "lock", plant_core<release_before_join>},
           {"suspend-blind-clock", "lock", plant_core<suspend_blind_clock>},

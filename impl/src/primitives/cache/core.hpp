@@ -62,9 +62,6 @@ class cache_core : public std::enable_shared_from_this<cache_core> {
   wakeup changed;  ///< Notified by `close`.
 
  protected:
-  /// The end of the time that a call may spend on the store.
-  [[nodiscard]] virtual deadline budget() const { return deadline_after(options_.store_budget); }
-
   virtual void note_damage(const std::string& key);
 
   /// Starts a load apart from its callers, so that any of them can leave.
@@ -76,14 +73,17 @@ class cache_core : public std::enable_shared_from_this<cache_core> {
   /// Takes a flight out of the table. The mutex is held.
   virtual void forget(const std::shared_ptr<flight>& finished);
 
-  /// Distrusts a record, and keeps trying to remove it.
-  virtual write_result defer(const std::string& record_key, const store_error& cause);
-
   std::multimap<std::string, std::shared_ptr<flight>> flights_;
 
  private:
   struct lookup;
   class unsettled_write;
+
+  /// The end of the time that a call may spend on the store.
+  [[nodiscard]] deadline budget() const { return deadline_after(options_.store_budget); }
+
+  /// Distrusts a record, and keeps trying to remove it.
+  write_result defer(const std::string& record_key, const store_error& cause);
 
   [[nodiscard]] std::vector<record_query> queries_for(const std::string& key, const cache_tags& tags,
                                                       read_mode mode) const;

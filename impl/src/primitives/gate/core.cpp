@@ -64,7 +64,8 @@ awaitable<gate_result> gate_core::run_unguarded(std::string cause) {
 
 awaitable<gate_result> gate_core::run_under_lock() {
   const auto found = co_await records.read(key, read_mode::claim);
-  if (found && done_meanwhile(*found)) co_return gate_result::skipped;
+  // Whoever held the lock before has probably done the work.
+  if (found && is_done(*found)) co_return gate_result::skipped;
   if (!found && !fall_back(found.error().message)) co_return gate_result::gave_up;
 
   std::optional<revision> claim;

@@ -16,7 +16,7 @@ struct gate_core : std::enable_shared_from_this<gate_core> {
   gate_core(const store& where, gate_definition defined, const gate_options& chosen);
   gate_core(const gate_core&) = delete;
   gate_core& operator=(const gate_core&) = delete;
-  virtual ~gate_core() = default;
+  ~gate_core() = default;
 
   awaitable<gate_result> run();
   awaitable<gate_result> run_under_lock();
@@ -30,9 +30,6 @@ struct gate_core : std::enable_shared_from_this<gate_core> {
   [[nodiscard]] bool fall_back(const std::string& cause) const;
 
   [[nodiscard]] bool is_done(const record& found) const { return marker::decode(found).fingerprint == fingerprint; }
-
-  /// Whoever held the lock before has probably done the work.
-  [[nodiscard]] virtual bool done_meanwhile(const record& found) const { return is_done(found); }
 
   gate_definition definition;
   gate_options options;

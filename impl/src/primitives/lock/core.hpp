@@ -46,14 +46,7 @@ struct lock_core : std::enable_shared_from_this<lock_core> {
     return std::min({left, options.lease / 6, duration{std::chrono::seconds{1}}});
   }
 
-  /// How long one renewal may take.
-  [[nodiscard]] virtual duration renewal_limit(duration left) const { return left; }
-
   /// The wait after a failure, before jitter.
-  [[nodiscard]] virtual duration renewal_pause(std::uint32_t earlier_failures) const {
-    return pause_after(earlier_failures);
-  }
-
   [[nodiscard]] duration pause_after(std::uint32_t earlier_failures) const {
     using namespace std::chrono_literals;
     return doubled(20ms, std::clamp<duration>(options.lease / 20, 1ms, 1s), earlier_failures);

@@ -101,11 +101,11 @@ awaitable<bool> lease_state::renew() {
     const view before = look();
     if (before.status != lease_status::held || !may_renew()) co_return before.status == lease_status::held;
     const boot_time sent = core->now();
-    const auto answer = co_await core->locks->renew(request, deadline_after(core->renewal_limit(before.left)));
+    const auto answer = co_await core->locks->renew(request, deadline_after(before.left));
     note_renewal(sent, answer);
     const view after = look();
     if (answer || after.status != lease_status::held) co_return after.status == lease_status::held;
-    const deadline next = deadline_after(std::min(core->rng.jittered(core->renewal_pause(failures)), after.left));
+    const deadline next = deadline_after(std::min(core->rng.jittered(core->pause_after(failures)), after.left));
     // The end of supervised work also notifies, and is no reason to try sooner.
     for (std::uint64_t seen = changed.epoch(); look().status == lease_status::held; seen = changed.epoch()) {
       if (!notified(co_await wait_on(self, seen, next))) break;

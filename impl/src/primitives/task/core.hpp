@@ -35,7 +35,7 @@ struct task_core : std::enable_shared_from_this<task_core> {
   }
 
   /// Changes the stored state for a run that has ended, and says whether it did.
-  virtual bool apply(stored_task& stored, const task_result& result) const;
+  bool apply(stored_task& stored, const task_result& result) const;
 
   std::shared_ptr<lock_core> locks;
   record_editor records;

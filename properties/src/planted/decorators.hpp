@@ -1,11 +1,38 @@
 #pragma once
 
-#include <fencepost/store/record_store.hpp>
+#include <fencepost/store.hpp>
 #include <memory>
 
+// Stores that stand in front of others. Each bug overrides only what it gets wrong.
 namespace fencepost::properties::internal {
 
-/// A base for decorators, which override only what they get wrong.
+class forwarding_locks : public lock_store {
+ public:
+  explicit forwarding_locks(std::shared_ptr<lock_store> real) : real_{std::move(real)} {}
+
+  awaitable<store_result<lock_answer>> acquire(const lock_request& request, deadline by) override {
+    return real_->acquire(request, by);
+  }
+  awaitable<store_result<bool>> renew(const lock_request& request, deadline by) override {
+    return real_->renew(request, by);
+  }
+  awaitable<store_result<bool>> release(const lock_request& request, deadline by) override {
+    return real_->release(request, by);
+  }
+  awaitable<store_result<std::optional<lock_holder>>> inspect(const std::string& key, deadline by) override {
+    return real_->inspect(key, by);
+  }
+  awaitable<store_result<duration>> throttle(const throttle_request& request, deadline by) override {
+    return real_->throttle(request, by);
+  }
+  std::shared_ptr<void> watch(const owner_id& owner, const std::function<void(duration)>& wake) override {
+    return real_->watch(owner, wake);
+  }
+
+ private:
+  std::shared_ptr<lock_store> real_;
+};
+
 class forwarding_records : public record_store {
  public:
   explicit forwarding_records(std::shared_ptr<record_store> real) : real_{std::move(real)} {}
@@ -22,6 +49,13 @@ class forwarding_records : public record_store {
  protected:
   std::shared_ptr<record_store> real_;
 };
+
+/// `where`, with one of its parts behind a decorator.
+template <class Decorator, class Part, class... Arguments>
+store decorated(store where, std::shared_ptr<Part> store::* part, const Arguments&... arguments) {
+  where.*part = std::make_shared<Decorator>(where.*part, arguments...);
+  return where;
+}
 
 /// Writes whatever the record has become since it was read.
 class overwriting_records final : public forwarding_records {
