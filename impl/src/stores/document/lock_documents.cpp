@@ -3,11 +3,13 @@
 #include <algorithm>
 
 #include "common/fields.hpp"
+#include "stores/rules/grant_log.hpp"
 
 namespace fencepost::detail::documents {
 namespace {
 
 constexpr std::string_view line_format = "line/1";
+constexpr std::string_view rate_format = "rate/1";
 
 /// Whatever a document says, the sum of two of its times fits.
 duration bounded(store_time stored) {
@@ -46,20 +48,17 @@ document document_of(const lock_record& lock) {
 
 duration throttle_rule(const reading& seen, store_time margin, const throttle_request& request,
                        std::optional<change>& log) {
-  const store_time period = std::chrono::ceil<store_time>(request.period) + margin;
-  field_writer kept{"rate/1"};
-  std::vector<store_time> ends;
-  for (field_reader fields{seen.found.body, "rate/1"}; fields.more();) {
+  grant_log grants;
+  for (field_reader fields{seen.found.body, rate_format}; fields.more();) {
     const store_time granted{fields.number()};
-    const std::string_view owner = fields.text();
-    if (granted + period <= seen.now) continue;
-    if (owner == request.owner.text) return {};
-    kept.number(granted.count()).text(owner);
-    ends.push_back(granted + period);
+    grants.add(bounded(granted), std::string{fields.text()});
   }
-  if (ends.size() >= request.grants) return ends.at(ends.size() - request.grants) - seen.now;
-  kept.number(seen.now.count()).text(request.owner.text);
-  log = change{.next = document{.since = seen.now, .length = period, .body = kept.sealed()}, .disposable = true};
+  const grant_log::answer answer = grants.ask(request, seen.now, margin);
+  if (!answer.is_new) return answer.wait;
+  field_writer kept{rate_format};
+  for (const auto& [granted, owner] : grants.grants()) kept.number(stored(granted).count()).text(owner);
+  log = change{.next = document{.since = seen.now, .length = stored(request.period) + margin, .body = kept.sealed()},
+               .disposable = true};
   return {};
 }
 

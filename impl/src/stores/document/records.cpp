@@ -4,6 +4,8 @@
 
 #include <charconv>
 
+#include "stores/rules/record_rules.hpp"
+
 namespace fencepost::detail::documents {
 namespace {
 
@@ -27,18 +29,9 @@ change storing(const record& next, const reading& seen) {
           .disposable = ends};
 }
 
-/// Says whether `found` has to be written.
-bool answer_query(const record_query& query, std::optional<record>& found, bool may_extend) {
-  if (query.mode == read_mode::reset || (query.mode == read_mode::claim && !found)) {
-    found = record{.written = query.fresh, .time_left = query.lifetime};
-    return true;
-  }
-  if (!found || !may_extend) return false;
-  const bool fading_claim = query.mode == read_mode::claim && found->time_left < query.lifetime / 2;
-  const duration for_claim = fading_claim ? query.lifetime : duration{};
-  const duration again = found->value.empty() ? for_claim : query.keep_for;
-  if (again != duration::zero()) found->time_left = again;
-  return again != duration::zero();
+std::optional<record_state> state_of(const std::optional<record>& found) {
+  if (!found) return std::nullopt;
+  return record_state{found->written, !found->value.empty(), found->time_left};
 }
 
 }  // namespace
@@ -57,8 +50,12 @@ awaitable<store_result<std::vector<std::optional<record>>>> records::read(const 
     const bool wrote_before = wrote;
     const driver::decision decide = [&](const reading& seen) -> std::optional<change> {
       std::optional<record>& answer = found[index] = record_in(seen);
+      const read_effect effect = effect_of(queries[index], state_of(answer));
       // Whoever came first has just given the record its time, so readers of a hot key do not fight to.
-      if (!answer_query(queries[index], answer, &seen == &(*first)[index])) return std::nullopt;
+      const bool extends = answer && effect.time_left && &seen == &(*first)[index];
+      if (!effect.claims && !extends) return std::nullopt;
+      if (effect.claims) answer = record{.written = queries[index].fresh, .time_left = queries[index].lifetime};
+      if (extends) answer->time_left = *effect.time_left;
       wrote = true;
       return storing(answer.value_or(record{}), seen);
     };
@@ -78,9 +75,9 @@ awaitable<store_result<bool>> records::ask(std::string id, const driver::decisio
 awaitable<store_result<bool>> records::write(const record_write& wanted, deadline by) {
   bool written = false;
   const driver::decision decide = [&](const reading& seen) -> std::optional<change> {
-    const std::optional<record> found = record_in(seen);
-    written = found && (found->written == wanted.expected || found->written == wanted.fresh);
-    if (!found || found->written != wanted.expected) return std::nullopt;
+    const write_effect effect = effect_of(wanted, state_of(record_in(seen)));
+    written = effect != write_effect::refused;
+    if (effect != write_effect::made) return std::nullopt;
     return storing({wanted.value, wanted.fresh, wanted.lifetime}, seen);
   };
   co_return co_await ask(record_id(wanted.key), decide, written, by);

@@ -13,7 +13,7 @@ void locks::sweep(deadline now) {
     return !ahead(lock.since + lock.length) &&
            std::ranges::none_of(lock.line.all(), ahead, &waiting_line::waiters::value_type::second);
   });
-  std::erase_if(logs_, [&](const auto& each) { return each.second.by_expiry.rbegin()->first <= now; });
+  std::erase_if(logs_, [&](const auto& each) { return each.second.expires <= now; });
   sweep_at_ = (2 * (entries_.size() + logs_.size())) + 64;
 }
 
@@ -58,18 +58,11 @@ awaitable<store_result<duration>> locks::throttle(const throttle_request& reques
   const std::scoped_lock guard{mutex_};
   const deadline now = steady_now();
   sweep(now);
-  auto& [by_expiry, by_owner] = logs_[request.key];
-  while (!by_expiry.empty() && by_expiry.begin()->first <= now) {
-    by_owner.erase(by_expiry.extract(by_expiry.begin()).mapped().text);
-  }
-  if (by_owner.contains(request.owner.text)) co_return duration::zero();
-  if (!by_expiry.empty() && by_expiry.size() >= request.grants) {
-    const std::size_t too_many = by_expiry.size() - std::max<std::size_t>(request.grants, 1);
-    co_return std::next(by_expiry.begin(), static_cast<std::ptrdiff_t>(too_many))->first - now;
-  }
-  by_expiry.emplace(now + request.period, request.owner);
-  by_owner.emplace(request.owner.text, now + request.period);
-  co_return duration::zero();
+  throttle_entry& entry = logs_[request.key];
+  if (entry.expires <= now) entry.log = {};
+  const grant_log::answer answer = entry.log.ask(request, now.time_since_epoch(), {});
+  if (answer.is_new) entry.expires = now + request.period;
+  co_return answer.wait;
 }
 
 std::shared_ptr<void> locks::watch(const owner_id& owner, const std::function<void(duration)>& wake) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 
+#include "stores/rules/grant_log.hpp"
 #include "stores/rules/lock_rules.hpp"
 
 namespace fencepost::detail::memory {
@@ -18,9 +19,9 @@ class locks : public lock_store, public std::enable_shared_from_this<locks> {
   std::shared_ptr<void> watch(const owner_id& owner, const std::function<void(duration)>& wake) override;
 
  private:
-  struct grant_log {
-    std::multimap<deadline, owner_id> by_expiry;
-    std::map<std::string, deadline> by_owner;
+  struct throttle_entry {
+    grant_log log;
+    deadline expires;
   };
 
   /// Runs one of the rules on the request's lock, and wakes whom it says.
@@ -34,7 +35,7 @@ class locks : public lock_store, public std::enable_shared_from_this<locks> {
 
   std::mutex mutex_;
   std::map<std::string, lock_record> entries_;
-  std::map<std::string, grant_log> logs_;
+  std::map<std::string, throttle_entry> logs_;
   std::map<std::string, std::function<void(duration)>> watchers_;
   std::int64_t last_token_ = 0;
   std::size_t sweep_at_ = 0;

@@ -2,8 +2,21 @@
 
 #include "common/require.hpp"
 #include "common/wakeup.hpp"
+#include "stores/rules/record_rules.hpp"
 
 namespace fencepost::detail::memory {
+namespace {
+
+duration time_left_of(const table::row& row, deadline now) {
+  return row.expires == deadline::max() ? forever : row.expires - now;
+}
+
+std::optional<record_state> state_of(const table::row* row, deadline now) {
+  if (row == nullptr) return std::nullopt;
+  return record_state{row->written, !row->value.empty(), time_left_of(*row, now)};
+}
+
+}  // namespace
 
 // Shared records are tiny, but there may be one for each tag, so they get a bound of their own.
 records::records(const memory_limits& limits)
@@ -14,18 +27,16 @@ records::records(const memory_limits& limits)
 
 std::optional<record> records::answer(const record_query& query, deadline now) {
   table& rows = query.shared ? shared_ : ordinary_;
-  table::row* row = query.mode == read_mode::reset ? nullptr : rows.find(query.key, now);
-  if (row == nullptr) {
-    if (query.mode == read_mode::peek) return std::nullopt;
+  table::row* const row = rows.find(query.key, now);
+  const read_effect effect = effect_of(query, state_of(row, now));
+  if (effect.claims) {
     rows.put({.key = query.key, .written = query.fresh, .expires = deadline_after(query.lifetime)});
     return record{.written = query.fresh, .time_left = query.lifetime};
   }
+  if (row == nullptr) return std::nullopt;
   if (query.mode == read_mode::claim) rows.use(*row);
-  if (!row->value.empty() && query.keep_for != duration::zero()) row->expires = deadline_after(query.keep_for);
-  if (row->value.empty() && query.mode == read_mode::claim && row->expires - now < query.lifetime / 2) {
-    row->expires = deadline_after(query.lifetime);
-  }
-  return record{row->value, row->written, row->expires == deadline::max() ? forever : row->expires - now};
+  if (effect.time_left) row->expires = deadline_after(*effect.time_left);
+  return record{row->value, row->written, time_left_of(*row, now)};
 }
 
 awaitable<store_result<std::vector<std::optional<record>>>> records::read(const std::vector<record_query>& queries,
@@ -40,8 +51,9 @@ awaitable<store_result<std::vector<std::optional<record>>>> records::read(const 
 
 awaitable<store_result<bool>> records::write(const record_write& change, deadline /*by*/) {
   const std::scoped_lock lock{mutex_};
-  const table::row* row = ordinary_.find(change.key, steady_now());
-  if (row == nullptr || row->written != change.expected) co_return row != nullptr && row->written == change.fresh;
+  const deadline now = steady_now();
+  const write_effect effect = effect_of(change, state_of(ordinary_.find(change.key, now), now));
+  if (effect != write_effect::made) co_return effect == write_effect::made_before;
   // A value too large to keep counts as written and evicted at once.
   ordinary_.put({change.key, change.value, change.fresh, deadline_after(change.lifetime)});
   co_return true;

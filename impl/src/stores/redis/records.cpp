@@ -9,7 +9,8 @@ namespace {
 
 constexpr std::size_t header_size = 17;
 
-// Four ARGV a key: the mode, a header, the lifetime and the time to keep, in milliseconds with 0 for none.
+// These are the rules of record_rules.hpp.
+// Four ARGV a key: the mode, a header, the lifetime and any time to keep, in milliseconds with 0 for no end.
 // Gives each record and its time left. One without a header counts as absent.
 constexpr const char* read_records_lua = R"lua(
 local found = {}
@@ -20,8 +21,14 @@ for index, key in ipairs(KEYS) do
   if value then
     left = redis.call('PTTL', key)
     local again = keep
-    if #value == 17 then again = mode == 'c' and left >= 0 and left < lifetime / 2 and lifetime or '0' end
-    if again ~= '0' then
+    if #value == 17 then
+      local fading = mode == 'c' and left >= 0 and (lifetime == '0' or left < lifetime / 2)
+      again = fading and lifetime or ''
+    end
+    if again == '0' then
+      redis.call('PERSIST', key)
+      left = -1
+    elseif again ~= '' then
       redis.call('PEXPIRE', key, again)
       left = tonumber(again)
     end
@@ -74,9 +81,10 @@ awaitable<store_result<std::vector<std::optional<record>>>> records::read(const 
   for (const record_query& query : queries) {
     const char* changing = query.mode == read_mode::claim ? "c" : "r";
     script.keys.push_back(record_key(query.key));
-    script.arguments.insert(script.arguments.end(),
-                            {query.mode == read_mode::peek ? "p" : changing, header_of(query.fresh),
-                             milliseconds_or_none(query.lifetime), milliseconds_or_none(query.keep_for)});
+    script.arguments.insert(
+        script.arguments.end(),
+        {query.mode == read_mode::peek ? "p" : changing, header_of(query.fresh), milliseconds_or_none(query.lifetime),
+         query.keep_for == duration::zero() ? "" : milliseconds_or_none(query.keep_for)});
   }
   const auto answer = co_await server_->evaluate(script, by);
   if (!answer) co_return answer.error();

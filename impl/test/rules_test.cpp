@@ -1,6 +1,8 @@
-#include "stores/rules/lock_rules.hpp"
-
 #include <test_framework.hpp>
+
+#include "stores/rules/grant_log.hpp"
+#include "stores/rules/lock_rules.hpp"
+#include "stores/rules/record_rules.hpp"
 
 namespace {
 
@@ -70,4 +72,41 @@ TEST_CASE_METHOD(ruled_lock, "the rules offer a free lock down the line, and tel
     CHECK_FALSE(acquire("e").token);
     CHECK(woken.starts_with("c+0 "));
   }
+}
+
+TEST_CASE("the rules claim a record that is absent, and give time only to an entry or a fading claim") {
+  using fencepost::read_mode;
+  using fencepost::detail::record_state;
+  const auto effect = [](read_mode mode, const std::optional<record_state>& found) {
+    return effect_of(fencepost::record_query{.mode = mode, .lifetime = 10s, .keep_for = 3s}, found);
+  };
+  const record_state entry{.has_value = true, .time_left = 1s};
+  CHECK_FALSE(effect(read_mode::peek, {}).claims);
+  CHECK((effect(read_mode::claim, {}).claims && effect(read_mode::reset, entry).claims));
+  CHECK((!effect(read_mode::claim, entry).claims && effect(read_mode::claim, entry).time_left == 3s));
+  CHECK(effect(read_mode::claim, record_state{.time_left = 4s}).time_left == 10s);
+  CHECK_FALSE(effect(read_mode::claim, record_state{.time_left = 5s}).time_left);
+  CHECK_FALSE(effect(read_mode::peek, record_state{.time_left = 4s}).time_left);
+}
+
+TEST_CASE("the rules write a record only over the expected revision, and know a write that has landed") {
+  using fencepost::detail::record_state;
+  using enum fencepost::detail::write_effect;
+  const fencepost::record_write change{.fresh = {2}, .expected = {1}};
+  CHECK(effect_of(change, record_state{.written = {1}}) == made);
+  CHECK(effect_of(change, record_state{.written = {2}}) == made_before);
+  CHECK(effect_of(change, record_state{.written = {3}}) == refused);
+  CHECK(fencepost::detail::effect_of(change, std::nullopt) == refused);
+}
+
+TEST_CASE("the rules make a throttle's grants once each, and say when the next can be") {
+  fencepost::detail::grant_log log;
+  const auto ask = [&](const char* owner, fencepost::duration now, std::uint32_t grants = 2) {
+    return log.ask({"k", {owner}, grants, 10s}, now, 1s);
+  };
+  CHECK((ask("a", 100s).is_new && ask("b", 104s).is_new));
+  CHECK((!ask("a", 105s).is_new && ask("a", 105s).wait == 0s));
+  CHECK(ask("c", 105s).wait == 6s);
+  CHECK(ask("c", 105s, 1).wait == 10s);
+  CHECK(ask("c", 111s).is_new);
 }
