@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <fencepost/model/lock.hpp>
+#include <fencepost/model/vocabulary.hpp>
 #include <numeric>
 
 #include "incidents/support.hpp"
@@ -18,7 +19,8 @@ race::race(const contention_options& options, std::function<duration()> now, std
 awaitable<void> race::take_turn(lock_policy& policy, std::size_t client, std::size_t name) {
   std::vector<model::operation>& log = history_.operations;
   const std::size_t id = log.size();
-  log.push_back({.node = std::to_string(client), .action = "acquire", .key = name_of(name), .start = {now_()}});
+  log.push_back(model::entry{model::act::acquire, name_of(name)}.since({now_()}));
+  log[id].node = std::to_string(client);
   const std::optional<prize> won = co_await policy.acquire(name_of(name), options_->timeout);
   log[id].end = {now_()};
   waits_.push_back(log[id].end.time - log[id].start.time);
@@ -26,17 +28,18 @@ awaitable<void> race::take_turn(lock_policy& policy, std::size_t client, std::si
     ++timeouts_;
     co_return;
   }
-  log[id].result = "acquired";
-  log[id].value = static_cast<std::int64_t>(won->token.value);
-  log[id].span = won->time_left();
+  log[id].result = model::res::acquired.text;
+  model::field::token.set(log[id], static_cast<std::int64_t>(won->token.value));
+  model::field::time_left.set(log[id], won->time_left());
   ++grants_;
   ++shares_[client];
   // A lone client has nobody else to hand the lock to.
   if (std::exchange(owners_[name], client) != client || options_->clients == 1) ++handoffs_;
   if (!stopped_) co_await sleep_for(options_->hold);
   const model::moment now{now_()};
-  log.push_back({.action = "look", .start = now, .end = now, .span = won->time_left(), .parent = id});
-  log.push_back({.action = "release", .start = now, .end = now, .parent = id});
+  log.emplace_back(model::entry{model::act::look}.with(model::field::time_left, won->time_left()).under(id).since(now))
+      .end = now;
+  log.emplace_back(model::entry{model::act::release}.under(id).since(now)).end = now;
   co_await won->release();
 }
 
@@ -73,7 +76,8 @@ void race::start_measuring() {
 
 void race::require_safety() const {
   model::verdict broken = model::mutual_exclusion(history_, {.lease = options_->lease});
-  const bool has_tokens = std::ranges::any_of(history_.operations, [](const auto& each) { return each.value != 0; });
+  const bool has_tokens =
+      std::ranges::any_of(history_.operations, [](const auto& each) { return model::field::token(each) != 0; });
   if (!broken && has_tokens) broken = model::fencing_monotonic(history_);
   if (broken) throw std::runtime_error{"a safety property broke: " + broken->message};
 }

@@ -48,8 +48,8 @@ json bars_of(const outcome& result) {
   for (const auto& [id, until] : lease_ends(result.history)) {
     const model::operation& grant = operations[id];
     bars.push_back(bar_of(grant.node, grant.end.time, until,
-                          fmt::format("holds {}, token {}", model::quoted(grant.key), grant.value), "lease",
-                          involved.contains(id)));
+                          fmt::format("holds {}, token {}", model::quoted(grant.key), model::field::token(grant)),
+                          "lease", involved.contains(id)));
   }
   for (model::operation_id id = 0; id < operations.size(); ++id) {
     const model::operation& each = operations[id];

@@ -1,5 +1,6 @@
 #include "soak/client.hpp"
 
+#include <fencepost/model/vocabulary.hpp>
 #include <fencepost/sim/random.hpp>
 #include <thread>
 
@@ -31,17 +32,17 @@ class soak_client {
 
   void take_turn() {
     const std::string key = rng_.pick(soak_names);
-    model::operation asked = begin("acquire", key);
+    model::operation asked = begin(model::act::acquire, key);
     const std::uint64_t id = record(asked);
     const acquire_result got = runtime_.wait(locks_.acquire(key, rng_.one_in(8) ? duration{} : 2 * soak_lease));
     // The clock is read first, so that the history never promises more than the lease did.
     asked.end = now();
-    asked.result = got.status == lock_status::busy ? "busy" : "unavailable";
+    asked.result = got.status == lock_status::busy ? model::res::busy.text : model::res::unavailable.text;
     if (got.lease) {
       asked.how = model::outcome::ok;
-      asked.result = "acquired";
-      asked.value = static_cast<std::int64_t>(got.lease->token().value);
-      asked.span = got.lease->time_left();
+      asked.result = model::res::acquired.text;
+      model::field::token.set(asked, static_cast<std::int64_t>(got.lease->token().value));
+      model::field::time_left.set(asked, got.lease->time_left());
     }
     journal_.operation(id, asked);
     if (got.lease) work_under(*got.lease, id);
@@ -51,8 +52,8 @@ class soak_client {
  private:
   [[nodiscard]] model::moment now() const { return {std::chrono::steady_clock::now() - setting_->origin}; }
 
-  [[nodiscard]] model::operation begin(const char* action, const std::string& key) const {
-    return {.node = name_, .action = action, .key = key, .start = now()};
+  [[nodiscard]] model::operation begin(model::action_name action, const std::string& key) const {
+    return {.node = name_, .action = std::string{action.text}, .key = key, .start = now()};
   }
 
   std::uint64_t record(const model::operation& what) {
@@ -62,11 +63,11 @@ class soak_client {
 
   // It writes without a last look at its lease, as a process that was frozen just after that look would.
   void work_under(const lease& held, std::uint64_t grant) {
-    const auto note = [&](const char* action, bool with_time_left) {
+    const auto note = [&](model::action_name action, bool with_time_left) {
       model::operation seen = begin(action, held.name());
       seen.end = seen.start;
       seen.how = model::outcome::ok;
-      seen.span = with_time_left ? held.time_left() : duration{};
+      if (with_time_left) model::field::time_left.set(seen, held.time_left());
       seen.parent = grant;
       record(seen);
     };
@@ -74,10 +75,10 @@ class soak_client {
     const std::optional<std::int64_t> count = journal_.use_resource(held.name(), token, std::nullopt);
     for (std::int64_t naps = rng_.one_in(100) ? 40 : rng_.between(0, 2); naps > 0; --naps) {
       std::this_thread::sleep_for(15ms);
-      note("look", true);
+      note(model::act::look, true);
     }
     if (count) journal_.use_resource(held.name(), token, *count + 1);
-    note("release", false);
+    note(model::act::release, false);
     runtime_.wait(held.release());
   }
 

@@ -1,6 +1,7 @@
 #include "soak/journal.hpp"
 
 #include <sys/socket.h>
+#include <fencepost/model/vocabulary.hpp>
 
 #include "common/fields.hpp"
 
@@ -85,8 +86,8 @@ void journal::take(source& from, std::string_view packet) {
     what.value = fields.number();
     what.span = duration{fields.number()};
     if (fields.more()) what.parent = from.operations.at(static_cast<std::uint64_t>(fields.number()));
-    from.holds_a_lock = what.result == "acquired" || what.action == "look";
-    if (what.result == "acquired") from.last_grant = what.start.time;
+    from.holds_a_lock = is_any(what, model::res::acquired, model::act::look);
+    if (is(what, model::res::acquired)) from.last_grant = what.start.time;
   } else if (subject == "resource") {
     const std::string key{fields.text()};
     const std::int64_t written = fields.number();
@@ -95,8 +96,14 @@ void journal::take(source& from, std::string_view packet) {
         guards_[key].access({id}, [&] { answer = counts_[key] = written < 0 ? counts_[key] : written; });
     const model::moment now{std::chrono::steady_clock::now() - origin_};
     if (written >= 0) {
-      operations.push_back({"resource", "resource-write", key, now, now, model::outcome::ok,
-                            accepted ? "accepted" : "refused", written});
+      model::operation write = model::entry{model::act::resource_write, key}
+                                   .with(accepted ? model::res::accepted : model::res::refused)
+                                   .with(model::field::count, written)
+                                   .since(now);
+      write.node = "resource";
+      write.end = now;
+      write.how = model::outcome::ok;
+      operations.push_back(std::move(write));
     }
     send(from.socket, &answer, sizeof answer, MSG_NOSIGNAL | MSG_DONTWAIT);
   } else {

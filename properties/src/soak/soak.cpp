@@ -1,6 +1,7 @@
 #include "soak/soak.hpp"
 
 #include <fencepost/model.hpp>
+#include <fencepost/model/vocabulary.hpp>
 #include <thread>
 
 #include "campaign/interruption.hpp"
@@ -61,8 +62,8 @@ void judge_soak(soak_report& report) {
   }
   report.calls["mutex"] = model::mutex_calls(report.history);
   report.operations += report.history.operations.size();
-  report.grants =
-      static_cast<std::uint64_t>(std::ranges::count(report.history.operations, "acquired", &model::operation::result));
+  report.grants = static_cast<std::uint64_t>(
+      std::ranges::count(report.history.operations, model::res::acquired.text, &model::operation::result));
 }
 
 }  // namespace

@@ -25,6 +25,7 @@ struct result_name {
 template <class T>
 struct field_name {
   T operator()(const operation& what) const { return what.*member; }
+  void set(operation& what, T given) const { what.*member = given; }
   T operation::* member;
 };
 
