@@ -109,4 +109,5 @@ TEST_CASE("the rules make a throttle's grants once each, and say when the next c
   CHECK(ask("c", 105s).wait == 6s);
   CHECK(ask("c", 105s, 1).wait == 10s);
   CHECK(ask("c", 111s).is_new);
+  CHECK(log.ask({"k", {"d"}, 1, 3s}, 112s, 0s).wait == 2s);
 }

@@ -66,7 +66,8 @@ class transcript {
       const std::optional<lock_holder> seen = (co_await where_.locks->inspect(request.key, deadline::max())).value();
       note(call, seen ? fmt::format("{} {} {}", seen->owner.text, name_of(seen->token), roughly(seen->time_left)) : "");
     } else {
-      const throttle_request asked{"k", request.owner, static_cast<std::uint32_t>(1 + (call.variant % 3)), 305ms};
+      const duration period = call.variant < 24 ? 305ms : 115ms;
+      const throttle_request asked{"k", request.owner, static_cast<std::uint32_t>(1 + (call.variant % 3)), period};
       note(call, roughly((co_await where_.locks->throttle(asked, deadline::max())).value()));
     }
   }

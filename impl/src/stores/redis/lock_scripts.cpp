@@ -104,11 +104,11 @@ return 1
 )lua";
 
 constexpr const char* release_lua = R"lua(
+local held = mine and state == 'held'
 if not mine then
   leave_line()
-  return 0
+  if holder ~= owner then return 0 end
 end
-local held = state == 'held'
 redis.call('HDEL', lock, 'owner', 'expires', 'state')
 offer_to_first(0)
 return held and 1 or 0
