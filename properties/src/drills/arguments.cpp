@@ -79,7 +79,7 @@ awaitable<void> store_urls(drill& d) {
 
   using namespace std::string_view_literals;
   for (const auto& [url, named] : std::initializer_list<std::pair<std::string_view, std::string_view>>{
-           {"etcd://:s3cret@host", "must begin with"},
+           {"gopher://:s3cret@host", "must begin with"},
            {"memory://more", "takes nothing more"},
            {"memory://://", "takes nothing more"},
            {"redis://:s3cret@one@host", "percent-encode"},

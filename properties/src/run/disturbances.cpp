@@ -38,8 +38,16 @@ unsigned effects_of(const sim::fault& fault, const stage_state& state) {
     case evict: return effect::erases;
     case failover: return effect::rolls_back | effect::leaves_dead_link | effect::loses_scripts;
     case corrupt: return effect::damages;
-    default: return effect::hinders;
+    case delay:
+    case partition:
+    case one_way_partition:
+    case refuse:
+    case full_buffer:
+    case refusing_outage:
+    case loading:
+    case out_of_memory: break;
   }
+  return effect::hinders;
 }
 
 }  // namespace
