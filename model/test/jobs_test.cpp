@@ -84,6 +84,12 @@ TEST_CASE("truthful rejects a task's status that is not what became of its lock 
     run.add(2s, {.node = "a", .action = "task-state", .key = "t", .result = "idle"});
     lie = "missing from it";
   }
+  SECTION("an error with no cause") {
+    const auto asked =
+        run.add(2s, 3s, {.node = "a", .action = "task-state", .how = outcome::failed, .result = "not-applied"});
+    run.ask(2s, asked, store_verb::peek, store_reply::yes);
+    lie = "no store call had failed";
+  }
   SECTION("a run while disabled") {
     run.add(-1s, {.node = "b", .action = "disable", .key = "t"});
     lie = "the task was disabled";

@@ -14,6 +14,7 @@ class task_checker {
       : found{run}, run_{&run}, terms_{&terms}, kept_{kept_results} {}
 
   void check(const operation& each) {
+    if (is_any(each, act::task_state, act::disable, act::enable)) check_error(each);
     if (!is_any(each, act::task, act::task_work, act::task_state, act::schedule)) return;
     found.next();
     if (is(each, act::task) && !detail::cut_short(each)) check_status(each);
@@ -29,6 +30,15 @@ class task_checker {
   detail::findings found;
 
  private:
+  /// Each of these ends by looking, so an error needs a look that failed, or writers that kept coming first.
+  void check_error(const operation& call) {
+    if (!is_any(call, res::unavailable, res::not_applied)) return;
+    found.next();
+    const detail::store_calls& made = family_.calls(call);
+    if (!made.empty() && (made.back()->failed() || made.back()->verb == store_verb::write)) return;
+    found.blame(fmt::format("{} was told {}, but no store call had failed", call.node, describe(call)), {&call});
+  }
+
   void blame(const operation& told, const std::string& truth, const disturbance* cause = nullptr) {
     found.blame(fmt::format("{} had {}, but {}", told.node, describe(told), truth), {&told}, detail::excuse_of(cause));
   }

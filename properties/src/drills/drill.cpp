@@ -73,6 +73,7 @@ awaitable<void> run_drill(stage& run, staged_store* where, store traced, drill_s
   const drill_script script = (local ? drills.local : drills.on_store).at(static_cast<std::size_t>(next.number));
   call taken = run.begin(entry{act::drill, script.name});
   drill practice{run, where, std::move(traced), taken.id()};
+  practice.local = local;
   auto running =
       local ? wrong_answer_in(practice, script) : where->tracer.as(taken.id(), wrong_answer_in(practice, script));
   const std::string wrong = co_await std::move(running);

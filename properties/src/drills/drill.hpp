@@ -30,6 +30,7 @@ class drill {
 
   template <class T>
   T value(store_result<T> answer) {
+    if (!answer && local) throw over{"a store that has no fault answers"};
     if (!answer) throw over{answer.error().fault == store_fault::refused ? "a good request is not refused" : ""};
     return std::move(*answer);
   }
@@ -53,6 +54,7 @@ class drill {
   model::operation_id id;
   sim::random rng;
   std::int64_t right_answers = 0;
+  bool local = true;  ///< No fault of the network can reach it.
 
  private:
   int keys_ = 0;
