@@ -152,6 +152,18 @@ TEST_CASE("in-order rejects a newcomer who is served first, unless the waiter co
   CHECK_THAT(said(in_order(run, renewed_each_second)), has_text("excused"));
 }
 
+TEST_CASE("in-order excuses an offer that lapsed before it was written, only where a request reads first") {
+  lease_story run;
+  run.store.optimistic = GENERATE(false, true);
+  run.wait_for(0s, 2s, "a");
+  run.call(400ms, 900ms,
+           {.node = "c", .verb = store_verb::release, .key = "lock:default:k", .reply = store_reply::yes});
+  run.take(1s, "b");
+  run.lasts(3s);
+  run.fault(effect::hinders | effect::freezes, "c", 401ms, 899ms);
+  CHECK_THAT(said(in_order(run, renewed_each_second)), has_text(run.store.optimistic ? "excused" : "broken"));
+}
+
 TEST_CASE("prompt rejects a released lock that its waiter gets only by asking again") {
   lease_story run;
   run.take(0s, "a");

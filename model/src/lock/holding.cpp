@@ -11,6 +11,8 @@ void absorb(holding& held, const operation& next) {
     held.last_look = &next;
   } else if (is(next, act::signal) && held.signal == nullptr) {
     held.signal = &next;
+  } else if (is(next, act::stop)) {
+    held.stop = &next;
   } else if (is(next, act::work)) {
     held.work = &next;
   } else if (is(next, act::release)) {

@@ -14,6 +14,7 @@ struct holding {
   const operation* release = nullptr;    ///< The first to begin.
   const operation* confirmed = nullptr;  ///< The first release that the store confirmed.
   const operation* work = nullptr;
+  const operation* stop = nullptr;  ///< When that work was told to.
 
   duration deadline{};             ///< The latest that the holder was promised.
   duration given_up = never.time;  ///< When it released or was killed.

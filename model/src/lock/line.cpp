@@ -48,12 +48,28 @@ std::string too_slow_for_an_offer(const history& run, const lease_terms& terms, 
                      seconds(offer_of(terms)));
 }
 
+/// Where a request reads and then writes, an offer counts from the reading. A fault that holds up whoever makes it can
+/// leave the waiter no time.
+const disturbance* spent_the_offer(const history& run, const lease_terms& terms, const contender& waiter, duration to) {
+  if (!run.store.optimistic) return nullptr;
+  const duration spare = offer_of(terms) - run.store.connect_time - (2 * run.store.call_time);
+  for (const store_call& each : run.store_calls) {
+    const bool may_offer = each.verb == store_verb::release || each.verb == store_verb::acquire;
+    if (!may_offer || each.start.time > to || each.key != waiter.first().key) continue;
+    const duration lands = detail::lands_by(run, each);
+    if (lands < waiter.first().start.time || lands - each.start.time < spare) continue;
+    if (const disturbance* fault = detail::upset(run, each.node, each.start.time, lands)) return fault;
+  }
+  return nullptr;
+}
+
 std::string waiter_excuse(const history& run, const lease_terms& terms, const contender& waiter, duration to) {
   const duration since = waiter.first().start.time;
   const disturbance* cause =
       detail::either(detail::either(deafened(run, waiter, to), turned_away(run, waiter, since - terms.lease - 2s, to)),
                      detail::fault_in(run, effect::loses_data | effect::moves_store_clock,
                                       since - terms.lease - detail::store_clock_moved(run, to), to));
+  if (cause == nullptr) cause = spent_the_offer(run, terms, waiter, to);
   return cause != nullptr ? detail::excuse_of(cause) : too_slow_for_an_offer(run, terms, waiter);
 }
 

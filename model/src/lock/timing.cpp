@@ -36,8 +36,10 @@ verdict stops_in_time(const history& run, const lock_terms& terms) {
         found.blame(fmt::format("{} released {} while its work was still running", node, model::quoted(key)),
                     {held.work, held.signal});
       }
-      const duration noticed = std::min({held.signal != nullptr ? held.signal->start.time : never.time, held.given_up,
-                                         run.operations.back().start.time});
+      // Work that listens in no other way, and that its caller has stopped already, cannot be told again.
+      const operation* told = held.signal != nullptr ? held.signal : held.stop;
+      const duration noticed =
+          std::min({told != nullptr ? told->start.time : never.time, held.given_up, run.operations.back().start.time});
       if (noticed <= held.deadline) continue;
       const duration deadline = latest_deadline(run, terms, held, noticed);
       const bool suspended =
