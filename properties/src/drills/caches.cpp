@@ -68,7 +68,7 @@ awaitable<void> claims_and_tags(drill& d) {
   queries[1] = {.key = "cache:c:tag:red", .shared = true};
   std::vector<std::optional<record>> under_load;
   const cache<int>::loader load = [&]() -> awaitable<int> {
-    under_load = (co_await records->read(queries, deadline::max())).value();
+    under_load = d.value(co_await records->read(queries, deadline::max()));
     co_return 7;
   };
   const cache_tags tags{"red", "hot"};
