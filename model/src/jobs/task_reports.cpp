@@ -1,4 +1,5 @@
 #include <fencepost/model/jobs.hpp>
+#include <ranges>
 #include <set>
 
 #include "lock/contender.hpp"
@@ -174,10 +175,10 @@ class task_checker {
         blame(*result, "there was no such run");
       }
     }
-    for (auto work = work_.rbegin(); work != work_.rend(); ++work) {
-      const operation& call = *detail::operation_at(*run_, (*work)->parent);
-      if ((*work)->key != state.key || state.start < call.end || !was_recorded(call, **work)) continue;
-      const std::int64_t token = field::token(**work);
+    for (const operation* work : std::views::reverse(work_)) {
+      const operation& call = *detail::operation_at(*run_, work->parent);
+      if (work->key != state.key || state.start < call.end || !was_recorded(call, *work)) continue;
+      const std::int64_t token = field::token(*work);
       if (std::ranges::any_of(results, [&](const operation* each) { return field::token(*each) == token; })) continue;
       if (results.size() == kept_ && field::token(*results.back()) > token) return;
       if (forgotten_.contains(&call)) continue;

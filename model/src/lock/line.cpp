@@ -124,7 +124,7 @@ class handoff_checker {
       if (other == &waiter || other->first().start.time > until) continue;
       const store_call& last = other->releases.empty() ? *other->asks.back() : *other->releases.back();
       const bool left =
-          last.answered() && !(last.verb == store_verb::acquire && last.reply == store_reply::no && last.waits);
+          last.answered() && (last.verb != store_verb::acquire || last.reply != store_reply::no || !last.waits);
       const bool clean = left && std::ranges::all_of(other->asks, &store_call::answered);
       if (clean && last.end < release_->start) continue;
       allowed += step;

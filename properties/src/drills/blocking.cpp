@@ -31,6 +31,7 @@ void use_the_runtime(drill& d) {
 
   const duration began = d.now();
   std::vector<std::future<void>> five;
+  five.reserve(5);
   for (int each = 0; each < 5; ++each) {
     five.push_back(std::async(std::launch::async, [&] { runtime.wait(runtime.offload([] { sleep_for(1s); })); }));
   }

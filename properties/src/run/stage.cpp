@@ -39,7 +39,7 @@ internal::stage_state::stage_state(const workload& chosen, scenario checked, par
 
 model::moment internal::stage_state::tick() {
   timespec own{};
-  if (sim::this_node::alive()) clock_gettime(CLOCK_BOOTTIME, &own);
+  if (sim::this_node::alive()) std::ignore = clock_gettime(CLOCK_BOOTTIME, &own);
   return {clock->now(), ++ticks, std::chrono::seconds{own.tv_sec} + duration{own.tv_nsec}};
 }
 

@@ -90,7 +90,8 @@ class transcript {
   }
 
   void note_wake_ups() {
-    for (const auto& [who, delays] : std::exchange(woken_, {})) lines.push_back(who + " was woken after " + delays);
+    for (const auto& [who, delays] : std::exchange(woken_, {}))
+      lines.push_back(fmt::format("{} was woken after {}", who, delays));
   }
 
   [[nodiscard]] bool waits(std::size_t who) const { return places_.at(who) != 0; }
@@ -128,7 +129,8 @@ awaitable<void> play_calls(transcript& one, std::vector<rules_call> calls, bool 
       continue;
     }
     // The two tell a dead waiter in different ways, by its silence and by its connection. These ones live.
-    if ((ticks_since_asked += call.ticks_before) >= 33) {
+    ticks_since_asked += call.ticks_before;
+    if (ticks_since_asked >= 33) {
       ticks_since_asked = 0;
       for (std::size_t who = 0; who < 5; ++who) {
         if (one.waits(who)) co_await one.on_lock({0, who, 0, 0});

@@ -34,7 +34,7 @@ struct cache_terms {
   /// The fields below, and the checkers that say so, are only for that.
   bool traced = false;
 
-  std::string name{};
+  std::string_view name{};
   duration time_to_idle{};  ///< Zero unless entries have one.
   bool waits_for_load = true;
   std::size_t max_queued_loads = 1000;
