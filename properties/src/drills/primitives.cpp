@@ -92,7 +92,7 @@ awaitable<void> names_and_leases(drill& d) {
   d.require(least->calls == 1, "a request that was refused is not withdrawn");
   std::string thrown;
   try {
-    std::ignore = inspected.value();
+    std::ignore = inspected.value(boost::source_location{});  // The default would put this file's path in the program.
   } catch (const store_failure& error) {
     if (error.fault() == store_fault::refused) thrown = error.what();
   }
