@@ -99,8 +99,10 @@ awaitable<work_end> supervise(std::vector<awaitable<void>> work, const supervisi
     const std::uint64_t seen = group->changed->epoch();
     end.cancelled |= cancellation.cancelled() != asio::cancellation_type::none;
     if (group->running == 0) break;
+    // Read first: a limit may be only a moment away, and a stall after it was worked out does not make it final.
+    const deadline now = steady_now();
     const deadline limit = rules.limit && !group->stopping ? rules.limit() : deadline::max();
-    end.overran |= limit <= std::chrono::steady_clock::now();
+    end.overran |= limit <= now;
     if (end.cancelled || end.overran) stop_jobs(group);
     co_await wakeup::wait(group->changed, seen, group->stopping ? deadline::max() : limit);
   }
