@@ -58,7 +58,7 @@ class blocking_runtime {
 
   /// Ends the runtime once its background work, such as the release of a dropped lease, is done, or after `limit`.
   /// Says whether it was done.
-  bool drain(duration limit);
+  bool drain(wait_time limit);
 
  private:
   struct state;

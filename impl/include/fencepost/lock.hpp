@@ -68,14 +68,14 @@ class lock_provider {
   [[nodiscard]] awaitable<acquire_result> try_acquire(std::string name) const;
 
   /// Waits in line for up to `wait`, which may be `forever`.
-  [[nodiscard]] awaitable<acquire_result> acquire(std::string name, duration wait) const;
+  [[nodiscard]] awaitable<acquire_result> acquire(std::string name, wait_time wait) const;
 
   /// Takes the names in sorted order, so that two callers cannot deadlock. `wait` covers them all.
-  [[nodiscard]] awaitable<acquire_all_result> acquire_all(std::vector<std::string> names, duration wait) const;
+  [[nodiscard]] awaitable<acquire_all_result> acquire_all(std::vector<std::string> names, wait_time wait) const;
 
   /// Runs `work` under the lock, on a strand of its own. Cancels it if the lease is lost or the caller is cancelled,
   /// and releases only after it has ended. What it throws reaches the caller.
-  [[nodiscard]] awaitable<work_result> with_lock(std::string name, duration wait,
+  [[nodiscard]] awaitable<work_result> with_lock(std::string name, wait_time wait,
                                                  std::function<awaitable<void>(const lease&)> work) const;
   [[nodiscard]] awaitable<work_result> with_lock(std::string name,
                                                  std::function<awaitable<void>(const lease&)> work) const {

@@ -75,7 +75,7 @@ awaitable<void> blocking_runtime::on_worker(std::function<void()> function) {
   if (running->thrown) std::rethrow_exception(running->thrown);
 }
 
-bool blocking_runtime::drain(duration limit) {
+bool blocking_runtime::drain(wait_time limit) {
   state_->keep_running.reset();
   const bool done = state_->ended.wait_until(deadline_after(limit)) == std::future_status::ready;
   state_->io.stop();

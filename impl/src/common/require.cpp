@@ -16,6 +16,12 @@ void require_length(duration length, std::string_view what) {
   require(length <= std::chrono::years{10}, what, "must be at most 10 years");
 }
 
+duration length_or_forever(duration length, std::string_view what) {
+  if (length == forever) return std::chrono::years{10};
+  require_length(length, what);
+  return length;
+}
+
 void require_name(std::string_view name, std::string_view what) {
   require(!name.empty(), what, "must not be empty");
   if (name.size() > max_name_size) {

@@ -12,6 +12,9 @@ void require(bool holds, std::string_view what, std::string_view rule);
 /// At least a millisecond, which is what stores count in, and at most ten years, so that sums cannot overflow.
 void require_length(duration length, std::string_view what);
 
+/// The same, but `forever` is allowed, and gives the ten years.
+[[nodiscard]] duration length_or_forever(duration length, std::string_view what);
+
 void require_name(std::string_view name, std::string_view what);
 
 /// `name` as a part of a key that no other name, with whatever follows it, can spell.

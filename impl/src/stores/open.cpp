@@ -53,7 +53,8 @@ std::shared_ptr<record_store> make_memory_records(const memory_limits& limits) {
 store store::open(boost::asio::any_io_executor executor, std::string_view url, const store_options& options) {
   using namespace detail;
   require(static_cast<bool>(executor), "executor", "must not be empty");
-  require_length(options.command_timeout, "command_timeout");
+  store_options checked = options;
+  checked.command_timeout = length_or_forever(options.command_timeout, "command_timeout");
 
   store opened{.executor = std::move(executor), .on_event = options.on_event};
   const auto begins = [url](std::string_view scheme) {
@@ -81,7 +82,7 @@ store store::open(boost::asio::any_io_executor executor, std::string_view url, c
   // Drivers know their schemes only in lower case.
   std::string plain{url};
   for (std::size_t index = 0; plain[index] != ':'; ++index) plain[index] = boost::urls::grammar::to_lower(url[index]);
-  driver(opened, plain, options);
+  driver(opened, plain, checked);
   return opened;
 }
 

@@ -7,11 +7,9 @@ namespace fencepost::detail {
 breaker_machine::breaker_machine(const breaker_options& options)
     : threshold_{options.consecutive_failures},
       ratio_{options.ratio},
-      break_length_{options.break_length},
-      probe_timeout_{options.probe_timeout} {
+      break_length_{length_or_forever(options.break_length, "break_length")},
+      probe_timeout_{length_or_forever(options.probe_timeout, "probe_timeout")} {
   require(threshold_ > 0, "consecutive_failures", "must be positive");
-  require_length(break_length_, "break_length");
-  require_length(probe_timeout_, "probe_timeout");
   if (!ratio_) return;
   require(ratio_->percent >= 1 && ratio_->percent <= 100, "ratio.percent", "must be from 1 to 100");
   require(ratio_->minimum_calls > 0, "ratio.minimum_calls", "must be positive");

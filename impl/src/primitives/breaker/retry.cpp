@@ -9,7 +9,7 @@ namespace fencepost {
 
 void detail::validate(const retry_options& options) {
   require_length(options.first_delay, "first_delay");
-  require_length(options.max_delay, "max_delay");
+  if (options.max_delay != forever) require_length(options.max_delay, "max_delay");
   require(options.max_delay >= options.first_delay, "max_delay", "must be at least first_delay");
   require(options.attempt_timeout > duration::zero(), "attempt_timeout", "must be positive");
   require(options.timeout > duration::zero(), "timeout", "must be positive");

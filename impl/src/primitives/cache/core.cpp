@@ -9,14 +9,18 @@ namespace {
 
 cache_options checked(cache_options options, const store& where) {
   require_name(options.name, "name");
-  require_length(options.lifetime, "lifetime");
   if (options.max_stale != duration::zero()) {
-    require_length(options.max_stale, "max_stale");
+    options.max_stale = length_or_forever(options.max_stale, "max_stale");
     require(options.expires == expiry::time_to_live, "max_stale", "needs expiry::time_to_live");
   }
-  require_length(options.store_budget, "store_budget");
-  require_length(options.queue_timeout, "queue_timeout");
-  require_length(options.load_timeout, "load_timeout");
+  if (options.lifetime == forever) {
+    options.expires = expiry::eternal;
+    options.max_stale = {};
+  }
+  options.lifetime = length_or_forever(options.lifetime, "lifetime");
+  options.store_budget = length_or_forever(options.store_budget, "store_budget");
+  options.queue_timeout = length_or_forever(options.queue_timeout, "queue_timeout");
+  options.load_timeout = length_or_forever(options.load_timeout, "load_timeout");
   require(options.max_loads > 0, "max_loads", "must be positive");
   require(options.max_pending_invalidations > 0, "max_pending_invalidations", "must be positive");
   if (!options.on_event) options.on_event = where.on_event;

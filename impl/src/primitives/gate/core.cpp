@@ -21,11 +21,11 @@ gate_core::gate_core(const store& where, gate_definition defined, const gate_opt
                                                      .timeout = chosen.timeout,
                                                      .on_event = chosen.on_event},
                                         "gate")},
-      records{where.records, chosen.timeout, claim_lifetime},
+      records{where.records, locks->options.timeout, claim_lifetime},
       key{locks->key_of(definition.name)} {
   require_name(definition.name, "a gate name");
   require(options.wait >= duration::zero(), "wait", "must not be negative");
-  require_length(options.marker_lifetime, "marker_lifetime");
+  options.marker_lifetime = length_or_forever(options.marker_lifetime, "marker_lifetime");
   std::set<std::string_view> names;
   for (const gate_definition::step& step : definition.steps) {
     require_name(step.name, "a step name");

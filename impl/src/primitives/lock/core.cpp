@@ -12,7 +12,7 @@ lock_core::lock_core(const store& where, lock_options chosen, std::string_view k
   require(locks != nullptr, "this store", "cannot hold locks");
   require_name(options.name_space, "name_space");
   require_length(options.lease, "lease");
-  require_length(options.timeout, "timeout");
+  options.timeout = length_or_forever(options.timeout, "timeout");
   require(options.max_hold > duration::zero(), "max_hold", "must be positive");
   require(options.max_drift_ppm <= 250'000, "max_drift_ppm", "must be at most 250000");
   usable_lease = options.lease - (((options.lease / 1'000'000) + duration{1}) * options.max_drift_ppm);

@@ -39,17 +39,17 @@ lock_provider::lock_provider(const store& where, lock_options options)
 
 awaitable<acquire_result> lock_provider::try_acquire(std::string name) const { return acquire(std::move(name), {}); }
 
-awaitable<acquire_result> lock_provider::acquire(std::string name, duration wait) const {
+awaitable<acquire_result> lock_provider::acquire(std::string name, wait_time wait) const {
   detail::require_name(name, "a lock name");
   return detail::keeping(core_, core_->acquire(std::move(name), wait));
 }
 
-awaitable<acquire_all_result> lock_provider::acquire_all(std::vector<std::string> names, duration wait) const {
+awaitable<acquire_all_result> lock_provider::acquire_all(std::vector<std::string> names, wait_time wait) const {
   for (const std::string& name : names) detail::require_name(name, "a lock name");
-  return detail::keeping(core_, core_->acquire_all(std::move(names), std::max(wait, duration::zero())));
+  return detail::keeping(core_, core_->acquire_all(std::move(names), std::max<duration>(wait, {})));
 }
 
-awaitable<work_result> lock_provider::with_lock(std::string name, duration wait,
+awaitable<work_result> lock_provider::with_lock(std::string name, wait_time wait,
                                                 std::function<awaitable<void>(const lease&)> work) const {
   detail::require_name(name, "a lock name");
   return detail::keeping(core_, core_->with_lock(std::move(name), wait, std::move(work)));

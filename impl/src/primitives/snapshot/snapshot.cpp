@@ -52,8 +52,8 @@ awaitable<void> refresh_snapshot(std::shared_ptr<snapshot_core> core, std::share
 
 std::shared_ptr<snapshot_core> make_snapshot(boost::asio::any_io_executor executor, snapshot_fetch fetch,
                                              snapshot_options options) {
-  require_length(options.interval, "interval");
-  require_length(options.timeout, "timeout");
+  options.interval = length_or_forever(options.interval, "interval");
+  options.timeout = length_or_forever(options.timeout, "timeout");
   auto core = std::make_shared<snapshot_core>();
   core->executor = std::move(executor);
   core->fetch = std::move(fetch);

@@ -33,7 +33,7 @@ task_core::task_core(const store& where, const task_options& options)
                                                      .timeout = options.timeout,
                                                      .on_event = options.on_event},
                                         "task")},
-      records{where.records, options.timeout, forever},
+      records{where.records, locks->options.timeout, forever},
       kept_results{options.kept_results} {
   require(kept_results >= 1 && kept_results <= 1000, "kept_results", "must be from 1 to 1000");
 }
