@@ -23,6 +23,7 @@ enum class event_kind : std::uint8_t {
   breaker_half_opened,
   breaker_closed,
   breaker_isolated,
+  schedule_failed,  ///< The first run in a row that `run_every` could not start or record, for want of the store.
 };
 
 /// Such as `lease-lost`, for a log line or a metric's name.

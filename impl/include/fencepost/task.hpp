@@ -84,7 +84,7 @@ class task_runner {
   /// Runs `job` once, unless it is running elsewhere or disabled. It is cancelled if its lease is lost.
   [[nodiscard]] awaitable<task_result> run(const task_id& id, work job) const;
 
-  /// Calls `run` now and then `period` after each start, until cancelled.
+  /// Calls `run` now and then `period` after each start, until cancelled. The observer hears of runs that fail.
   [[nodiscard]] awaitable<void> run_every(const task_id& id, duration period, work job) const;
 
   [[nodiscard]] awaitable<store_result<task_state>> state(const task_id& id) const;

@@ -20,6 +20,7 @@ std::string_view name_of(event_kind kind) {
     case event_kind::breaker_half_opened: return "breaker-half-opened";
     case event_kind::breaker_closed: return "breaker-closed";
     case event_kind::breaker_isolated: return "breaker-isolated";
+    case event_kind::schedule_failed: return "schedule-failed";
   }
   return "unknown";
 }

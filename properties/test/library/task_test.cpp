@@ -108,3 +108,20 @@ TEST_CASE("a periodic task runs until it is cancelled") {
     CHECK(run(tasks.state(indexing()))->results.at(0).status == task_status::stopped);
   });
 }
+
+TEST_CASE("a schedule tells once of each row of runs that its store prevents") {
+  scene::on_redis([](scene& run) {
+    const task_runner tasks{run.where};
+    int runs = 0;
+    run.inject(fault_kind::refusing_outage, 3s);
+    auto schedule = std::async(std::launch::async, [&] {
+      return run.cancels(12s, tasks.run_every({"shop", "report"}, 1s, [&](task_window) { return counting(runs); }));
+    });
+    scene::pass(5500ms);
+    CHECK(run.heard(event_kind::schedule_failed) == 1);
+    CHECK(runs > 0);
+    run.inject(fault_kind::refusing_outage, 3s);
+    CHECK(schedule.get());
+    CHECK(run.heard(event_kind::schedule_failed) == 2);
+  });
+}

@@ -1,5 +1,6 @@
 #include <boost/asio/this_coro.hpp>
 
+#include "common/observer.hpp"
 #include "common/require.hpp"
 #include "primitives/lock/lease_state.hpp"
 #include "primitives/task/core.hpp"
@@ -15,9 +16,14 @@ std::string lock_name_of(const task_id& id) {
 
 awaitable<void> repeat_task(std::shared_ptr<detail::task_core> core, std::string name, duration period,
                             task_runner::work job) {
-  for (;;) {
+  for (bool failing = false;;) {
     const deadline next = deadline_after(period);
-    co_await core->run(name, job);
+    const task_result result = co_await core->run(name, job);
+    // Nobody sees this result. A run that threw or lost its lease has been told of already.
+    const bool told = std::exchange(failing, result.status == task_status::unavailable);
+    if (failing && !told) {
+      detail::emit_event(core->locks->options.on_event, {event_kind::schedule_failed, name, result.error});
+    }
     co_await detail::sleep_until(next);
   }
 }
