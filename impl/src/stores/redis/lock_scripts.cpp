@@ -32,7 +32,8 @@ end
 // One that has only just joined may not have subscribed yet, and asks again when it has.
 constexpr const char* queue_lua = R"lua(
 local me, offer = '1' .. ARGV[3] .. owner, tonumber(ARGV[4])
-local told = math.min(math.floor(length / 3 / offer) + 1, 64)
+local silence = math.min(length / 3, 63 * offer)
+local told = math.floor(silence / offer) + 1
 local function wake(waiter, after)
   local heard = redis.pcall('PUBLISH', 'fencepost:wake:' .. waiter:sub(2, 33), after .. ' ' .. waiter:sub(34))
   return type(heard) == 'number' and heard > 0
@@ -91,7 +92,7 @@ end
 if place == 0 then place = tonumber(redis.call('ZSCORE', queue, me)) or now end
 redis.call('ZADD', queue, place, me)
 redis.call('PEXPIRE', queue, math.ceil(length / 1000))
-return {math.min(expires - now + redis.call('ZRANK', queue, me) * offer, math.ceil(length / 3)), place}
+return {math.min(expires - now + redis.call('ZRANK', queue, me) * offer, math.ceil(silence)), place}
 )lua";
 
 // A server that is out of memory lets a script go on once it has written, so these two begin with a write that needs

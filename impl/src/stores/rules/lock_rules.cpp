@@ -92,7 +92,7 @@ lock_answer lock_rules::acquire(bool keeps_line) {
     return {.retry_after = time_left()};
   }
   const auto me = join_line();
-  const duration latest = request_->lease / 3;
+  const duration latest = longest_silence(request_->lease);
   duration turn = time_left();
   for (auto ahead = lock_->line.all().begin(); ahead != me && turn < latest; ++ahead) turn += offer_;
   return {.retry_after = std::min(turn, latest), .place = static_cast<std::uint64_t>(me->first.place)};
