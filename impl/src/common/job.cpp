@@ -7,6 +7,7 @@
 #include <boost/asio/strand.hpp>
 #include <boost/asio/this_coro.hpp>
 #include <list>
+#include "common/yield.hpp"
 
 namespace fencepost::detail {
 
@@ -84,6 +85,7 @@ void spawn(const asio::any_io_executor& executor, awaitable<void> work) {
 
 awaitable<work_end> supervise(std::vector<awaitable<void>> work, const supervision& rules) {
   const auto executor = co_await asio::this_coro::executor;
+  if (work.empty()) co_await yield_now();
   const bool threw_if_cancelled = co_await asio::this_coro::throw_if_cancelled();
   co_await asio::this_coro::throw_if_cancelled(false);
 

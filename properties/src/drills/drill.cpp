@@ -95,7 +95,8 @@ drill_set lock_drills() {
                     {"Cosmos DB's requests", cosmos_requests},
                     {"Cosmos DB's connections", cosmos_connections},
                     {"observers", lease_observers},
-                    {"releases", releases_before_returning}},
+                    {"releases", releases_before_returning},
+                    {"loops", lock_loops}},
           .on_store = {{"ownership", lock_ownership},
                        {"expiry", lock_expiry},
                        {"the line", lock_line},
@@ -125,7 +126,8 @@ drill_set cache_drills() {
                     {"codecs and scopes", codecs_and_scopes},
                     {"a failing store", failing_cache_store},
                     {"claims and tags", claims_and_tags},
-                    {"observers", cache_observers}},
+                    {"observers", cache_observers},
+                    {"loops", cache_loops}},
           .on_store = {{"revisions", record_revisions}, {"lifetimes", record_lifetimes}}};
 }
 

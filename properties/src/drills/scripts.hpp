@@ -53,6 +53,10 @@ awaitable<void> claims_and_tags(drill& d);
 awaitable<void> codecs_and_scopes(drill& d);
 awaitable<void> failing_cache_store(drill& d);
 
+// loops.cpp
+awaitable<void> lock_loops(drill& d);
+awaitable<void> cache_loops(drill& d);
+
 // redis.cpp
 awaitable<void> redis_errors(drill& d);
 awaitable<void> redis_greeting(drill& d);

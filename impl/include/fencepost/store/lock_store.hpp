@@ -47,6 +47,7 @@ struct throttle_request {
 ///
 /// Each call is atomic, returns by its deadline, honours cancellation and is thread-safe. Its arguments outlive it.
 /// Time is the store's own, never a client's.
+/// One that answers without suspending should post to the executor now and then, or a loop of calls will starve it.
 class lock_store {
  public:
   lock_store() = default;

@@ -55,6 +55,7 @@ struct record_write {
 /// arrived late would undo whatever came after it.
 ///
 /// Each call returns by its deadline, honours cancellation and is thread-safe. Its arguments outlive it.
+/// One that answers without suspending should post to the executor now and then, or a loop of calls will starve it.
 class record_store {
  public:
   record_store() = default;

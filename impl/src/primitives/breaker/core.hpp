@@ -3,6 +3,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "common/yield.hpp"
 #include "primitives/breaker/machine.hpp"
 
 namespace fencepost::detail {
@@ -25,6 +26,8 @@ class breaker_core : public std::enable_shared_from_this<breaker_core> {
   }
 
   [[nodiscard]] call_outcome judge_exception(bool cancelled) const { return machine_->judge_exception(cancelled); }
+
+  yield_counter yields;
 
  private:
   static constexpr std::uint64_t closed_bit = 1;

@@ -3,6 +3,7 @@
 #include <fencepost/cache.hpp>
 #include <mutex>
 
+#include "common/yield.hpp"
 #include "primitives/cache/backlog.hpp"
 #include "primitives/cache/entry.hpp"
 #include "primitives/cache/guarded_store.hpp"
@@ -107,6 +108,8 @@ class cache_core : public std::enable_shared_from_this<cache_core> {
   std::string prefix_;
   guarded_store store_;
   std::shared_ptr<load_limiter> limiter_;
+
+  yield_counter yields_;
 
   std::mutex mutex_;
   backlog backlog_;

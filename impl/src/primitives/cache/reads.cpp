@@ -91,7 +91,10 @@ awaitable<cache_answer> cache_core::read(std::string key, cache_tags tags, loade
   }
   if (answer.bypassed) count(&cache_statistics::bypasses);
   if (!answer.error.empty() && !options_.fail_open) answer.status = cache_status::unavailable;
-  if (!load || (answer.status != cache_status::miss && !stale)) co_return answer;
+  if (!load || (answer.status != cache_status::miss && !stale)) {
+    if (answer.bypassed && yields_.due()) co_await yield_now();
+    co_return answer;
+  }
 
   awaitable<void> new_load;
   const std::shared_ptr<flight> shared = join(key, std::move(claim), std::move(load), new_load);
@@ -103,6 +106,7 @@ awaitable<cache_answer> cache_core::read(std::string key, cache_tags tags, loade
   if (new_load.valid()) co_await launch(std::move(new_load));
   if (!waits) {
     if (!stale) answer.status = shared ? cache_status::not_yet : cache_status::overloaded;
+    if (answer.bypassed && yields_.due()) co_await yield_now();
     co_return answer;
   }
 

@@ -35,6 +35,7 @@ boot_time lock_core::now() const {
 }
 
 awaitable<acquire_all_result> lock_core::acquire_all(std::vector<std::string> names, duration wait) {
+  if (names.empty()) co_await yield_now();
   std::ranges::sort(names);
   names.erase(std::unique(names.begin(), names.end()), names.end());
   const deadline wait_ends = deadline_after(wait);
@@ -77,7 +78,10 @@ awaitable<work_result> lock_core::with_lock(std::string name, duration wait, wor
 }
 
 awaitable<bool> lock_core::release(std::shared_ptr<lease_state> state) {
-  if (!state->begin_release()) co_return true;
+  if (!state->begin_release()) {
+    if (yields.due()) co_await yield_now();
+    co_return true;
+  }
   const auto attempt = [&](deadline by) { return locks->release(state->request, by); };
   const auto answer = co_await ask(patient_retries(), attempt);
   state->end_release(answer);

@@ -3,6 +3,7 @@
 #include <fencepost/lock.hpp>
 
 #include "common/job.hpp"
+#include "common/yield.hpp"
 #include "primitives/retrying.hpp"
 
 namespace fencepost::detail {
@@ -69,6 +70,7 @@ struct lock_core : std::enable_shared_from_this<lock_core> {
   duration usable_lease{};  ///< Less the drift margin.
   duration renew_every{};
   entropy rng;
+  yield_counter yields;
 };
 
 }  // namespace fencepost::detail

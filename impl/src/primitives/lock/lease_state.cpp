@@ -59,6 +59,7 @@ void lease_state::end(lease_status why) {
 
 awaitable<lease_status> lease_state::until_lost() {
   const auto self = shared_from_this();
+  if (core->yields.due()) co_await yield_now();
   for (;;) {
     const std::uint64_t seen = changed.epoch();
     const view now = look();
@@ -97,6 +98,7 @@ void lease_state::note_renewal(boot_time sent, const store_result<bool>& answer)
 
 awaitable<bool> lease_state::renew() {
   const auto self = shared_from_this();
+  if (core->yields.due()) co_await yield_now();
   for (std::uint32_t failures = 0;; ++failures) {
     const view before = look();
     if (before.status != lease_status::held || !may_renew()) co_return before.status == lease_status::held;

@@ -3,6 +3,7 @@
 
 #include "common/job.hpp"
 #include "common/require.hpp"
+#include "common/yield.hpp"
 
 namespace fencepost::detail {
 
@@ -18,6 +19,7 @@ class snapshot_core {
   boost::asio::any_io_executor executor;
   snapshot_fetch fetch;
   snapshot_options options;
+  yield_counter yields;
 
   mutable std::mutex mutex;  ///< Held only to copy the pointers, never across a fetch.
   published current;
@@ -69,6 +71,7 @@ published last_of(const snapshot_core& core) {
 awaitable<published> fresh_of(std::shared_ptr<snapshot_core> core) {
   std::shared_ptr<snapshot_core::flight> flight;
   bool leads = false;
+  if (core->yields.due()) co_await yield_now();
   {
     const auto now = std::chrono::steady_clock::now();
     const std::scoped_lock lock{core->mutex};

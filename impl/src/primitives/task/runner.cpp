@@ -65,7 +65,9 @@ awaitable<store_result<task_state>> task_runner::set_disabled(const task_id& id,
 
 awaitable<bool> this_task::renew() {
   const auto executor = co_await boost::asio::this_coro::executor;
-  for (auto task = detail::task_of(executor); task; task = task->outer) {
+  const auto innermost = detail::task_of(executor);
+  if (!innermost) co_await detail::yield_now();
+  for (auto task = innermost; task; task = task->outer) {
     if (!co_await task->held->renew()) co_return false;
   }
   co_return true;

@@ -42,11 +42,15 @@ awaitable<store_result<lock_answer>> locks::acquire(const lock_request& request,
 }
 
 awaitable<store_result<bool>> locks::renew(const lock_request& request, deadline /*by*/) {
-  co_return apply(request, [](lock_rules& rules) { return rules.renew(); });
+  auto answer = apply(request, [](lock_rules& rules) { return rules.renew(); });
+  if (yields_.due()) co_await yield_now();
+  co_return answer;
 }
 
 awaitable<store_result<bool>> locks::release(const lock_request& request, deadline /*by*/) {
-  co_return apply(request, [](lock_rules& rules) { return rules.release(); });
+  auto answer = apply(request, [](lock_rules& rules) { return rules.release(); });
+  if (yields_.due()) co_await yield_now();
+  co_return answer;
 }
 
 awaitable<store_result<std::optional<lock_holder>>> locks::inspect(const std::string& key, deadline /*by*/) {
@@ -55,7 +59,7 @@ awaitable<store_result<std::optional<lock_holder>>> locks::inspect(const std::st
 }
 
 awaitable<store_result<duration>> locks::throttle(const throttle_request& request, deadline /*by*/) {
-  const std::scoped_lock guard{mutex_};
+  std::unique_lock guard{mutex_};
   const deadline now = steady_now();
   sweep(now);
   throttle_entry& entry = logs_[request.key];

@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 
+#include "common/yield.hpp"
 #include "stores/rules/grant_log.hpp"
 #include "stores/rules/lock_rules.hpp"
 
@@ -33,6 +34,7 @@ class locks : public lock_store, public std::enable_shared_from_this<locks> {
   /// Tokens can run a little ahead of the clock, so a successor of this store waits for the clock to catch up.
   const deadline first_grant_at_ = deadline_after(std::chrono::milliseconds{1});
 
+  yield_counter yields_;
   std::mutex mutex_;
   std::map<std::string, lock_record> entries_;
   std::map<std::string, throttle_entry> logs_;

@@ -30,6 +30,7 @@ std::optional<record> records::answer(const record_query& query, deadline now) {
   table::row* const row = rows.find(query.key, now);
   const read_effect effect = effect_of(query, state_of(row, now));
   if (effect.claims) {
+    rows.sweep(now);
     rows.put({.key = query.key, .written = query.fresh, .expires = deadline_after(query.lifetime)});
     return record{.written = query.fresh, .time_left = query.lifetime};
   }
@@ -50,7 +51,7 @@ awaitable<store_result<std::vector<std::optional<record>>>> records::read(const 
 }
 
 awaitable<store_result<bool>> records::write(const record_write& change, deadline /*by*/) {
-  const std::scoped_lock lock{mutex_};
+  std::unique_lock lock{mutex_};
   const deadline now = steady_now();
   const write_effect effect = effect_of(change, state_of(ordinary_.find(change.key, now), now));
   if (effect != write_effect::made) co_return effect == write_effect::made_before;
@@ -60,7 +61,7 @@ awaitable<store_result<bool>> records::write(const record_write& change, deadlin
 }
 
 awaitable<store_result<bool>> records::erase(const std::string& key, deadline /*by*/) {
-  const std::scoped_lock lock{mutex_};
+  std::unique_lock lock{mutex_};
   const deadline now = steady_now();
   table& rows = shared_.find(key, now) != nullptr ? shared_ : ordinary_;
   co_return rows.find(key, now) != nullptr&& rows.erase(key);

@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "common/yield.hpp"
 #include "stores/memory/table.hpp"
 
 namespace fencepost::detail::memory {
@@ -19,6 +20,7 @@ class records : public record_store {
  private:
   std::optional<record> answer(const record_query& query, deadline now);
 
+  yield_counter yields_;
   std::mutex mutex_;
   table ordinary_;
   table shared_;

@@ -35,6 +35,15 @@ bool table::erase(std::string_view key) {
   return true;
 }
 
+void table::sweep(deadline now) {
+  if (size() < sweep_at_) return;
+  for (auto next = order_.begin(); next != order_.end();) {
+    const auto each = next++;
+    if (each->expires <= now) remove(each);
+  }
+  sweep_at_ = (2 * size()) + 1024;
+}
+
 void table::remove(place doomed) {
   bytes_ -= doomed->key.size() + doomed->value.size();
   slots_.back()->slot = doomed->slot;

@@ -32,6 +32,9 @@ class table {
 
   bool erase(std::string_view key);
 
+  /// Removes the rows that have expired, if the table has doubled since that was last done.
+  void sweep(deadline now);
+
   [[nodiscard]] std::size_t size() const { return order_.size(); }
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
@@ -46,6 +49,7 @@ class table {
   std::vector<place> slots_;  ///< For drawing one at random.
   std::unordered_map<std::string_view, place> by_key_;
   std::size_t bytes_ = 0;
+  std::size_t sweep_at_ = 1024;
 };
 
 }  // namespace fencepost::detail::memory

@@ -1,0 +1,58 @@
+// No loop of calls keeps the rest of its executor from running.
+#include <boost/asio/post.hpp>
+
+#include "drills/breakable_records.hpp"
+#include "drills/scripts.hpp"
+
+namespace fencepost::properties::internal {
+namespace {
+
+template <class Call>
+awaitable<void> require_yield(drill& d, const char* what, const Call& call) {
+  const auto ran = std::make_shared<bool>(false);
+  boost::asio::post(d.shared.executor, [ran] { *ran = true; });
+  for (int round = 0; round < 100 && !*ran; ++round) co_await call();
+  d.require(*ran, std::string{"other work runs during a loop of "} + what);
+}
+
+}  // namespace
+
+awaitable<void> lock_loops(drill& d) {
+  const lock_provider locks{d.in_memory()};
+  const acquire_result held = co_await locks.try_acquire("held");
+  const acquire_result ended = co_await locks.try_acquire("ended");
+  if (!held.lease || !ended.lease) co_return;
+  const lease& gone = *ended.lease;
+  co_await gone.release();
+  co_await require_yield(d, "try_acquire", [&] { return locks.try_acquire("held"); });
+  co_await require_yield(d, "acquire_all", [&] { return locks.acquire_all({}, 0s); });
+  co_await require_yield(d, "inspect", [&] { return locks.inspect("held"); });
+  co_await require_yield(d, "throttle", [&] { return locks.throttle("rate", 1, 1s); });
+  co_await require_yield(d, "renew", [&] { return gone.renew(); });
+  co_await require_yield(d, "release", [&] { return gone.release(); });
+  co_await require_yield(d, "until_lost", [&] { return gone.until_lost(); });
+  co_await require_yield(d, "this_task::renew", this_task::renew);
+  const run_once_gate gate{d.in_memory(), {.name = "gate"}};
+  co_await require_yield(d, "run_steps", [&] { return gate.run_steps({}); });
+}
+
+awaitable<void> cache_loops(drill& d) {
+  const auto records = std::make_shared<breakable_records>(d.in_memory().cache);
+  const cache<int> values{{.executor = d.shared.executor, .cache = records}, {.retry = {.retries = 0}}};
+  for (const bool broken : {false, true}) {
+    if (broken) records->error = {store_fault::not_applied, "down"};
+    co_await require_yield(d, "peek", [&] { return values.peek("key"); });
+    co_await require_yield(d, "set", [&] { return values.set("key", 1); });
+    co_await require_yield(d, "invalidate", [&] { return values.invalidate("key"); });
+    co_await require_yield(d, "health", [&] { return values.health(); });
+  }
+
+  const snapshot<int> value{d.shared.executor, []() -> awaitable<int> { co_return 1; }, {.timeout = forever}};
+  co_await value.get();
+  co_await require_yield(d, "a snapshot's get", [&] { return value.get(); });
+  const breaker guard;
+  guard.isolate();
+  co_await require_yield(d, "refused calls", [&] { return guard.call([] { return sleep_for(1s); }); });
+}
+
+}  // namespace fencepost::properties::internal
