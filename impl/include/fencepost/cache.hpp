@@ -67,6 +67,9 @@ class cache : public cache_base {
   /// The entry, or else the result of one load that all the key's callers share. What `load` throws reaches them
   /// and is not cached. It runs on a strand of the store's executor and may outlive this call, so it must own what
   /// it uses.
+  ///
+  /// A loader may read this or another cache, to any depth. A load that it waits for does not count against
+  /// `max_loads` again, and a read that would wait for its own load throws `std::logic_error`.
   [[nodiscard]] awaitable<cache_result<T>> get(std::string key, loader load, cache_tags tags = {}) const {
     return typed(*this, std::move(key), std::move(tags), [load = std::move(load)] { return encoded(load()); });
   }

@@ -59,6 +59,7 @@ class snapshot {
             std::move(executor), [fetch = std::move(fetch)] { return wrap(fetch()); }, options)} {}
 
   /// A fresh value. What the fetch throws reaches every caller that shared it, and is not remembered.
+  /// Throws `std::logic_error` if the fetch is itself waiting for this call.
   [[nodiscard]] awaitable<pointer> get() const { return typed(detail::fresh_of(core_)); }
 
   /// The last good value, however old, or null.

@@ -4,7 +4,6 @@
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/detached.hpp>
 #include <boost/asio/post.hpp>
-#include <boost/asio/strand.hpp>
 #include <boost/asio/this_coro.hpp>
 #include <list>
 #include "common/yield.hpp"
@@ -15,21 +14,11 @@ namespace asio = boost::asio;
 
 namespace {
 
-using any_strand = asio::strand<asio::any_io_executor>;
-
-/// The executor is the one thing that follows a coroutine across threads and into the coroutines that it spawns.
-struct work_strand : any_strand {
-  work_strand(const asio::any_io_executor& inner, std::shared_ptr<const task_context> inside)
-      : any_strand{inner}, task{std::move(inside)} {}
-
-  std::shared_ptr<const task_context> task;
-};
-
 struct job_group {
   struct job {
-    explicit job(work_strand on) : strand{std::move(on)} {}
+    explicit job(asio::any_io_executor on) : strand{std::move(on)} {}
 
-    work_strand strand;
+    asio::any_io_executor strand;
     asio::cancellation_signal signal;
     bool ended = false;  // Touched only on the strand.
   };
@@ -58,8 +47,7 @@ void start_job(const std::shared_ptr<job_group>& group, job_group::job& job, awa
     if (thrown && !(group->stopping && is_abort(thrown)) && !group->any_threw.exchange(true)) group->thrown = thrown;
     if (--group->running == 0) group->changed->notify();
   };
-  asio::co_spawn(asio::any_io_executor{job.strand}, std::move(work),
-                 asio::bind_cancellation_slot(job.signal.slot(), std::move(on_end)));
+  asio::co_spawn(job.strand, std::move(work), asio::bind_cancellation_slot(job.signal.slot(), std::move(on_end)));
 }
 
 void stop_jobs(const std::shared_ptr<job_group>& group) {
@@ -72,12 +60,6 @@ void stop_jobs(const std::shared_ptr<job_group>& group) {
 }
 
 }  // namespace
-
-std::shared_ptr<const task_context> task_of(const asio::any_io_executor& executor) {
-  if (executor.target_type() == typeid(work_strand)) return executor.target<work_strand>()->task;
-  if (executor.target_type() == typeid(any_strand)) return task_of(executor.target<any_strand>()->get_inner_executor());
-  return nullptr;
-}
 
 void spawn(const asio::any_io_executor& executor, awaitable<void> work) {
   asio::co_spawn(executor, std::move(work), asio::detached);
@@ -92,8 +74,10 @@ awaitable<work_end> supervise(std::vector<awaitable<void>> work, const supervisi
   const auto group = std::make_shared<job_group>();
   group->changed = rules.changed ? rules.changed : std::make_shared<wakeup>();
   group->running = work.size();
-  const auto task = rules.task ? rules.task : task_of(executor);
-  for (auto& each : work) start_job(group, group->jobs.emplace_back(work_strand{executor, task}), std::move(each));
+  work_context context = context_of(executor).value_or(work_context{});
+  if (rules.context.task) context.task = rules.context.task;
+  if (rules.context.load) context.load = rules.context.load;
+  for (auto& each : work) start_job(group, group->jobs.emplace_back(strand_with(executor, context)), std::move(each));
 
   work_end end;
   const asio::cancellation_state cancellation = co_await asio::this_coro::cancellation_state;
@@ -119,13 +103,13 @@ awaitable<work_end> supervise(awaitable<void> work, const supervision& rules) {
   return supervise(std::move(all), rules);
 }
 
-awaitable<void> with_deadline(awaitable<void> work, deadline by) {
+awaitable<void> with_deadline(awaitable<void> work, deadline by, work_context context) {
   bool finished = false;
   const auto marked = [&]() -> awaitable<void> {
     co_await std::move(work);
     finished = true;
   };
-  const supervision rules{.limit = [by] { return by; }};
+  const supervision rules{.limit = [by] { return by; }, .context = std::move(context)};
   const work_end end = co_await supervise(marked(), rules);
   if (finished) co_return;
   if (end.cancelled) throw_cancelled();

@@ -7,14 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "common/context.hpp"
 #include "common/wakeup.hpp"
 
 namespace fencepost::detail {
-
-struct task_context;
-
-/// The task that coroutines on `executor` run in, or null.
-std::shared_ptr<const task_context> task_of(const boost::asio::any_io_executor& executor);
 
 /// Starts background work that nobody waits for. It must not throw.
 void spawn(const boost::asio::any_io_executor& executor, awaitable<void> work);
@@ -24,8 +20,8 @@ struct supervision {
   std::function<deadline()> limit{};
   std::shared_ptr<wakeup> changed{};
 
-  /// The caller's task unless given.
-  std::shared_ptr<const task_context> task{};
+  /// Each part is the caller's unless given.
+  work_context context{};
 };
 
 struct work_end {
@@ -40,7 +36,7 @@ awaitable<work_end> supervise(std::vector<awaitable<void>> work, const supervisi
 awaitable<work_end> supervise(awaitable<void> work, const supervision& rules);
 
 /// Runs `work`, and throws `timed_out` if it had to be stopped at `by`.
-awaitable<void> with_deadline(awaitable<void> work, deadline by);
+awaitable<void> with_deadline(awaitable<void> work, deadline by, work_context context = {});
 
 /// Calls `function` inside the coroutine, so that an exception from the call itself is the coroutine's.
 template <class Function, class... Arguments>

@@ -127,7 +127,9 @@ drill_set cache_drills() {
                     {"a failing store", failing_cache_store},
                     {"claims and tags", claims_and_tags},
                     {"observers", cache_observers},
-                    {"loops", cache_loops}},
+                    {"loops", cache_loops},
+                    {"nested loads", nested_loads},
+                    {"cycles", cycles_of_loads}},
           .on_store = {{"revisions", record_revisions}, {"lifetimes", record_lifetimes}}};
 }
 

@@ -57,6 +57,10 @@ awaitable<void> failing_cache_store(drill& d);
 awaitable<void> lock_loops(drill& d);
 awaitable<void> cache_loops(drill& d);
 
+// nesting.cpp
+awaitable<void> nested_loads(drill& d);
+awaitable<void> cycles_of_loads(drill& d);
+
 // redis.cpp
 awaitable<void> redis_errors(drill& d);
 awaitable<void> redis_greeting(drill& d);

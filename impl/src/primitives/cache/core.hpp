@@ -3,6 +3,7 @@
 #include <fencepost/cache.hpp>
 #include <mutex>
 
+#include "common/shared_work.hpp"
 #include "common/yield.hpp"
 #include "primitives/cache/backlog.hpp"
 #include "primitives/cache/entry.hpp"
@@ -23,6 +24,7 @@ struct flight {
   std::string key;
   std::optional<cache_claim> claim;  ///< Empty if the store was bypassed.
   deadline by;
+  std::shared_ptr<shared_work> work;
   bool outdated = false;  ///< This cache has written to the key since.
 
   cache_status status = cache_status::timed_out;
@@ -96,8 +98,9 @@ class cache_core : public std::enable_shared_from_this<cache_core> {
   bool distrusts(const std::string& record_key, const cache_tags& tags);
 
   /// Gives the flight to wait for, or null if the queue is full. Sets `load` if the flight is new.
+  /// `waiter` is the load that the caller runs in, if there is one and it is going to wait.
   std::shared_ptr<flight> join(const std::string& key, std::optional<cache_claim> claim, loader source,
-                               awaitable<void>& load);
+                               const shared_work* waiter, awaitable<void>& load);
   awaitable<void> run_load(std::shared_ptr<flight> started, std::shared_ptr<load_limiter::ticket> ticket,
                            loader source);
   awaitable<void> work_off_backlog();

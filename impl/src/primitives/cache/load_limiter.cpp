@@ -4,11 +4,14 @@
 
 namespace fencepost::detail {
 
-std::shared_ptr<load_limiter::ticket> load_limiter::enter() {
+std::shared_ptr<load_limiter::ticket> load_limiter::enter(bool nested) {
   const std::scoped_lock lock{mutex_};
-  if (free_ == 0 && queue_.size() >= queue_limit_) return nullptr;
+  if (!nested && free_ == 0 && queue_.size() >= queue_limit_) return nullptr;
   auto made = std::make_shared<ticket>(shared_from_this());
-  if (free_ == 0) {
+  if (nested) {
+    made->is_exempt_ = true;
+    made->changed.notify();
+  } else if (free_ == 0) {
     made->place_ = queue_.insert(queue_.end(), made.get());
   } else {
     --free_;
@@ -24,8 +27,17 @@ void load_limiter::check_invariants() const {
   invariant(queue_.size() <= queue_limit_, "the queue of loads is within its limit");
 }
 
+void load_limiter::ticket::exempt() {
+  const std::scoped_lock lock{home_->mutex_};
+  if (changed.epoch() != 0) return;
+  home_->queue_.erase(place_);
+  is_exempt_ = true;
+  changed.notify();
+}
+
 load_limiter::ticket::~ticket() {
   const std::scoped_lock lock{home_->mutex_};
+  if (is_exempt_) return;
   auto& queue = home_->queue_;
   if (changed.epoch() == 0) {
     queue.erase(place_);

@@ -18,18 +18,22 @@ class load_limiter : public std::enable_shared_from_this<load_limiter> {
     ticket& operator=(const ticket&) = delete;
     ~ticket();
 
+    /// Lets its load start with no slot, unless it has one.
+    void exempt();
+
     wakeup changed;
 
    private:
     friend class load_limiter;
     std::shared_ptr<load_limiter> home_;
     std::list<ticket*>::iterator place_;
+    bool is_exempt_ = false;
   };
 
   load_limiter(std::size_t slots, std::size_t queue_limit) : slots_{slots}, free_{slots}, queue_limit_{queue_limit} {}
 
-  /// Null if the queue is full.
-  std::shared_ptr<ticket> enter();
+  /// Null if the queue is full. A load that is `nested` in one that has a slot needs none of its own.
+  std::shared_ptr<ticket> enter(bool nested);
 
  private:
   void check_invariants() const;

@@ -7,7 +7,7 @@ namespace fencepost::detail {
 // A caller that saw the store shares only a load that began under the same claim: an older one could predate an
 // invalidation on another node. A caller that did not see it has nothing better than the latest load.
 std::shared_ptr<flight> cache_core::join(const std::string& key, std::optional<cache_claim> claim, loader source,
-                                         awaitable<void>& load) {
+                                         const shared_work* waiter, awaitable<void>& load) {
   const deadline now = steady_now();
   const std::scoped_lock lock{mutex_};
   const auto [first, last] = flights_.equal_range(entry_key(key));
@@ -15,8 +15,10 @@ std::shared_ptr<flight> cache_core::join(const std::string& key, std::optional<c
     const std::shared_ptr<flight>& other = (--place)->second;
     const bool fits = claim ? other->claim == claim : !other->outdated && other->changed.epoch() == 0;
     if (fits && now < other->by) return other;
+    // Otherwise a loader that reads its own key could start one load after another.
+    if (waiter != nullptr) waiter->refuse_if_awaited_by(*other->work);
   }
-  auto ticket = limiter_->enter();
+  auto ticket = limiter_->enter(waiter != nullptr && waiter->is_under(limiter_.get()));
   if (!ticket) {
     ++counts_.rejected_loads;
     return nullptr;
@@ -25,6 +27,9 @@ std::shared_ptr<flight> cache_core::join(const std::string& key, std::optional<c
   started->key = key;
   started->claim = std::move(claim);
   started->by = now + options_.queue_timeout + options_.load_timeout;
+  started->work = std::make_shared<shared_work>(limiter_.get(), [queued = std::weak_ptr{ticket}] {
+    if (const auto still = queued.lock()) still->exempt();
+  });
   flights_.emplace(entry_key(key), started);
   load = keeping(shared_from_this(), run_load(started, std::move(ticket), std::move(source)));
   return started;
@@ -52,8 +57,11 @@ awaitable<void> cache_core::run_load(std::shared_ptr<flight> started, std::share
       started->value = co_await source();
       started->status = cache_status::loaded;
     };
-    const supervision rules{.limit = [by = deadline_after(options_.load_timeout)] { return by; }};
+    const supervision rules{.limit = [by = deadline_after(options_.load_timeout)] { return by; },
+                            .context = {.load = started->work}};
+    started->work->set_running(true);
     const work_end end = co_await supervise(load(), rules);
+    started->work->set_running(false);
     started->thrown = end.thrown;
     if (started->status != cache_status::loaded) count(&cache_statistics::failed_loads);
   } else {

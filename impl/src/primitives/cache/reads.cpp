@@ -1,3 +1,4 @@
+#include "common/context.hpp"
 #include "common/observer.hpp"
 #include "common/scope_exit.hpp"
 #include "primitives/cache/core.hpp"
@@ -96,9 +97,14 @@ awaitable<cache_answer> cache_core::read(std::string key, cache_tags tags, loade
     co_return answer;
   }
 
+  const auto executor = co_await boost::asio::this_coro::executor;
+  const bool wants_value = !stale && (options_.wait_for_load || answer.bypassed);
+  const auto waiter = wants_value ? context_of(executor).value_or(work_context{}).load : nullptr;
   awaitable<void> new_load;
-  const std::shared_ptr<flight> shared = join(key, std::move(claim), std::move(load), new_load);
-  const bool waits = shared && !stale && (options_.wait_for_load || answer.bypassed);
+  const std::shared_ptr<flight> shared = join(key, std::move(claim), std::move(load), waiter.get(), new_load);
+  const bool waits = shared && wants_value;
+  std::optional<shared_work::dependency> nested;
+  if (waits && waiter) nested.emplace(waiter, shared->work);
   const scope_exit waiting{[shared, waits] {
     if (waits) --shared->callers;
   }};

@@ -3,6 +3,7 @@
 
 #include "common/job.hpp"
 #include "common/require.hpp"
+#include "common/shared_work.hpp"
 #include "common/yield.hpp"
 
 namespace fencepost::detail {
@@ -12,6 +13,7 @@ class snapshot_core {
   struct flight {
     wakeup changed;
     deadline by;
+    std::shared_ptr<shared_work> work = std::make_shared<shared_work>();
     published value;
     std::exception_ptr thrown;
   };
@@ -34,13 +36,15 @@ awaitable<void> refresh_snapshot(std::shared_ptr<snapshot_core> core, std::share
   std::shared_ptr<snapshot_times> fetched;
   const auto fetch = [&]() -> awaitable<void> { fetched = co_await core->fetch(); };
   try {
-    co_await with_deadline(fetch(), flight->by);
+    const work_context inside{.load = flight->work};
+    co_await with_deadline(fetch(), flight->by, inside);
     *fetched = times;
     fetched->expires = deadline_after(core->options.interval);
     flight->value = std::move(fetched);
   } catch (...) {
     flight->thrown = std::current_exception();
   }
+  flight->work->set_running(false);
   published replaced;  // The user's destructor runs outside the lock.
   {
     const std::scoped_lock lock{core->mutex};
@@ -71,6 +75,7 @@ published last_of(const snapshot_core& core) {
 awaitable<published> fresh_of(std::shared_ptr<snapshot_core> core) {
   std::shared_ptr<snapshot_core::flight> flight;
   bool leads = false;
+  const auto executor = co_await boost::asio::this_coro::executor;
   if (core->yields.due()) co_await yield_now();
   {
     const auto now = std::chrono::steady_clock::now();
@@ -83,6 +88,8 @@ awaitable<published> fresh_of(std::shared_ptr<snapshot_core> core) {
     }
     flight = core->running;
   }
+  std::optional<shared_work::dependency> nested;
+  if (const auto context = context_of(executor); context && context->load) nested.emplace(context->load, flight->work);
   if (leads) spawn(core->executor, refresh_snapshot(core, flight));
   // A moment past the fetch's own deadline, so that one which ends just then is not reported as timed out.
   if (!notified(co_await wait_on(flight, 0, flight->by + std::chrono::milliseconds{1}))) {

@@ -11,18 +11,22 @@ namespace {
 
 constexpr std::size_t longest_task_error = 1024;
 
+awaitable<void> finish_unattended(std::shared_ptr<task_core> core, lease held, task_result result) {
+  co_await core->finish(held.name(), std::move(result));
+}
+
+}  // namespace
+
+std::shared_ptr<const task_context> task_of(const boost::asio::any_io_executor& executor) {
+  return context_of(executor).value_or(work_context{}).task;
+}
+
 bool all_held(const task_context* task) {
   for (; task != nullptr; task = task->outer.get()) {
     if (task->held->look().status != lease_status::held) return false;
   }
   return true;
 }
-
-awaitable<void> finish_unattended(std::shared_ptr<task_core> core, lease held, task_result result) {
-  co_await core->finish(held.name(), std::move(result));
-}
-
-}  // namespace
 
 task_core::task_core(const store& where, const task_options& options)
     : locks{std::make_shared<lock_core>(where,
@@ -104,11 +108,11 @@ awaitable<task_result> task_core::run(std::string name, task_runner::work job) {
     const auto held = lease_state::of(*got.lease);
     supervision rules = held->supervisor();
     const auto executor = co_await boost::asio::this_coro::executor;
-    rules.task = std::make_shared<task_context>(task_context{held, task_of(executor)});
+    rules.context.task = std::make_shared<task_context>(task_context{held, task_of(executor)});
 
     work_end end;
-    if (all_held(rules.task.get())) end = co_await supervise(invoking(job, window), rules);
-    result.status = judge(end, all_held(rules.task.get()));
+    if (all_held(rules.context.task.get())) end = co_await supervise(invoking(job, window), rules);
+    result.status = judge(end, all_held(rules.context.task.get()));
     if (result.status == task_status::stopped) result.error = end.cancelled ? "cancelled" : "the lease was lost";
     if (end.thrown) {
       result.error = message_of(end.thrown).substr(0, longest_task_error);

@@ -12,6 +12,12 @@ struct task_context {
   std::shared_ptr<const task_context> outer;
 };
 
+/// The task that coroutines on `executor` run in, or null.
+std::shared_ptr<const task_context> task_of(const boost::asio::any_io_executor& executor);
+
+/// Whether this task and each around it still has its lease.
+bool all_held(const task_context* task);
+
 struct task_core : std::enable_shared_from_this<task_core> {
   task_core(const store& where, const task_options& options);
   task_core(const task_core&) = delete;

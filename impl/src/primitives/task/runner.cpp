@@ -70,7 +70,8 @@ awaitable<bool> this_task::renew() {
   for (auto task = innermost; task; task = task->outer) {
     if (!co_await task->held->renew()) co_return false;
   }
-  co_return true;
+  // One may have run out while another was being renewed.
+  co_return detail::all_held(innermost.get());
 }
 
 }  // namespace fencepost
