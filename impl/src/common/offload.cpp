@@ -1,10 +1,13 @@
 #include "common/offload.hpp"
 
+#include <pthread.h>
+
 #include <condition_variable>
 #include <cstdlib>
 #include <list>
 #include <thread>
 
+#include "common/fork.hpp"
 #include "common/invariant.hpp"
 #include "common/job.hpp"
 #include "common/scope_exit.hpp"
@@ -15,6 +18,8 @@ namespace {
 constexpr std::chrono::seconds longest_idle{1};
 
 std::atomic<std::size_t> offload_threads = 0;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
+
+[[maybe_unused]] const int none_in_a_child = pthread_atfork(nullptr, nullptr, [] { offload_threads = 0; });
 
 // A driver's own clean-up at exit would pull the ground from under a thread that is still closing a connection.
 void let_threads_end() {
@@ -52,6 +57,7 @@ struct offload::thread_pool {
 
   /// Says whether it had not begun, and so never will.
   bool withdraw(job& left) {
+    if (born.inherited()) return false;
     const std::scoped_lock lock{mutex};
     const auto place = std::exchange(left.queued_at, std::nullopt);
     if (place) queue.erase(*place);
@@ -83,6 +89,7 @@ struct offload::thread_pool {
     }
   }
 
+  birth born;
   std::mutex mutex;
   std::condition_variable more;
   std::list<std::shared_ptr<job>> queue;
@@ -98,20 +105,32 @@ offload::offload(std::string subject, std::size_t most_threads)
 }
 
 offload::~offload() {
-  const std::scoped_lock lock{thread_pool_->mutex};
-  thread_pool_->closed = true;
-  thread_pool_->more.notify_all();
+  const std::shared_ptr<thread_pool> threads = own_threads();
+  const std::scoped_lock lock{threads->mutex};
+  threads->closed = true;
+  threads->more.notify_all();
 }
 
-void offload::post(std::function<void()> work) { thread_pool::add(thread_pool_, std::move(work)); }
+std::shared_ptr<offload::thread_pool> offload::own_threads() {
+  const std::scoped_lock lock{mutex_};
+  if (thread_pool_->born.inherited()) {
+    const auto inherited = std::exchange(thread_pool_, std::make_shared<thread_pool>());
+    thread_pool_->most_threads = inherited->most_threads;
+    abandon_inherited(inherited);
+  }
+  return thread_pool_;
+}
+
+void offload::post(std::function<void()> work) { thread_pool::add(own_threads(), std::move(work)); }
 
 awaitable<store_result<void>> offload::await(std::function<void()> work, deadline by) {
   const store_error never_began{store_fault::not_applied, subject_ + " did not answer in time"};
   if (steady_now() >= by) co_return never_began;
-  const auto job = thread_pool::add(thread_pool_, std::move(work));
-  const scope_exit leaving{[home = thread_pool_, job] { home->withdraw(*job); }};
+  const std::shared_ptr<thread_pool> threads = own_threads();
+  const auto job = thread_pool::add(threads, std::move(work));
+  const scope_exit leaving{[threads, job] { threads->withdraw(*job); }};
   if (!notified(co_await wait_on(job, 0, by))) {
-    co_return thread_pool_->withdraw(*job) ? never_began : store_error{store_fault::unknown, never_began.message};
+    co_return threads->withdraw(*job) ? never_began : store_error{store_fault::unknown, never_began.message};
   }
   if (job->thrown) co_return store_error{store_fault::unknown, subject_ + ": " + message_of(job->thrown)};
   co_return store_result<void>{};

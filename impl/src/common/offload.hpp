@@ -4,12 +4,13 @@
 #include <functional>
 #include <optional>
 
+#include <mutex>
 #include "common/wakeup.hpp"
 
 namespace fencepost::detail {
 
 /// Threads for a driver that blocks. They start on demand and end when idle, so destroying this does not wait for
-/// them. Thread-safe.
+/// them, and a forked child starts its own. Thread-safe.
 class offload {
  public:
   /// `subject` names the store in errors.
@@ -36,7 +37,10 @@ class offload {
 
   awaitable<store_result<void>> await(std::function<void()> work, deadline by);
 
+  std::shared_ptr<thread_pool> own_threads();
+
   std::string subject_;
+  std::mutex mutex_;
   std::shared_ptr<thread_pool> thread_pool_;
 };
 

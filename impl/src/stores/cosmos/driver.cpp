@@ -126,6 +126,7 @@ class container final : public documents::driver {
   /// Waits out a 429 or a 449, neither of which changed anything.
   awaitable<store_result<response>> call(request& message, std::string id, deadline by) {
     using std::chrono::milliseconds;
+    const birth began;
     const bool creates = message.method() == http::verb::post;
     const std::string link = creates ? link_ : link_ + "/docs/" + id;
     const std::string date = format_date(std::chrono::system_clock::now());
@@ -141,6 +142,7 @@ class container final : public documents::driver {
     message.set("x-ms-documentdb-partitionkey", "[\"" + id + "\"]");
     if (message.method() == http::verb::get) show_session(message);
     for (std::uint32_t refusals = 0;; ++refusals) {
+      if (began.inherited()) co_return began_before_fork();
       auto answer = co_await http_.send(message, by);
       if (answer) note_session(std::string{(*answer)["x-ms-session-token"]});
       if (!answer || (answer->result_int() != 429 && answer->result_int() != 449)) co_return answer;

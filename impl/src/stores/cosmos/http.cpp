@@ -20,7 +20,14 @@ using boost::system::error_code;
 struct http_client::link {
   explicit link(const asio::any_io_executor& executor) : socket{executor} {}
 
+  void close() {
+    error_code ignored;
+    kept_private.reset();
+    std::ignore = socket.close(ignored);
+  }
+
   tcp::socket socket;
+  std::optional<private_socket> kept_private;
   std::optional<tcp::resolver> resolver;
   std::unique_ptr<tls_session> tls;
   std::string output;
@@ -41,8 +48,11 @@ awaitable<store_result<void>> http_client::connect(std::shared_ptr<link> wire, d
     targets.assign(found->begin(), found->end());
   }
   for (const tcp::endpoint& target : targets) {
-    std::ignore = wire->socket.close(error);
-    const auto dial = [&](auto handler) { wire->socket.async_connect(target, std::move(handler)); };
+    wire->close();
+    const auto dial = [&](auto handler) {
+      wire->socket.async_connect(target, std::move(handler));
+      if (wire->socket.is_open()) wire->kept_private.emplace(wire->socket.native_handle());
+    };
     const auto connected = co_await completion_of<std::monostate>(wire, by, dial);
     error = connected.error();
     if (!connected) continue;
@@ -93,11 +103,11 @@ awaitable<store_result<response>> http_client::send(request& message, deadline b
     if (turn && steady_now() < limit) {
       if (!reused) turn->link = std::make_shared<link>(where_.executor);
       const scope_exit closing{[&used = *turn] {
-        error_code ignored;
-        if (!used.keep) std::ignore = used.link->socket.close(ignored);
+        if (!used.keep) used.link->close();
       }};
       store_result<void> ready;
       if (!reused) ready = co_await connect(turn->link, limit);
+      if (turn->taken.inherited()) ready = began_before_fork();
       if (!ready) answer = ready.error();
       if (ready) answer = co_await exchange(turn->link, bytes.str(), limit);
       turn->keep = answer && answer->keep_alive();

@@ -14,6 +14,7 @@ awaitable<store_result<std::vector<reading>>> driver::read(std::span<const std::
 awaitable<store_result<void>> driver::edit(const std::string& id, const decision& decide, deadline by,
                                            const reading* seen) {
   using namespace std::chrono_literals;
+  const birth began;
   const std::span ids{&id, 1};
   store_result<std::vector<reading>> latest;
   for (std::uint32_t conflicts = 0;; ++conflicts) {
@@ -22,6 +23,7 @@ awaitable<store_result<void>> driver::edit(const std::string& id, const decision
       if (!latest) co_return latest.error();
       seen = &latest->at(0);
     }
+    if (began.inherited()) co_return began_before_fork();
     const std::optional<change> wanted = decide(*seen);
     if (!wanted) co_return store_result<void>{};
     const store_result<bool> made = co_await put(id, seen->etag, *wanted, by);

@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "common/fields.hpp"
+#include "common/scope_exit.hpp"
 #include "common/wakeup.hpp"
 
 namespace fencepost::detail::documents {
@@ -49,9 +50,10 @@ void replace_file(const fs::path& path, const std::string& bytes, store_time exp
   const fs::path part = path.parent_path() / "part";
   const open_stream file{std::fopen(part.c_str(), "wbe")};
   const std::array<timespec, 2> times{{{.tv_nsec = UTIME_OMIT}, {.tv_sec = (expires / std::chrono::seconds{1}) + 1}}};
-  const bool done = file && std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size() &&
-                    std::fflush(file.get()) == 0 && futimens(fileno(file.get()), times.data()) == 0 &&
-                    std::rename(part.c_str(), path.c_str()) == 0;
+  // With no buffer, a child that was forked meanwhile has nothing to flush as it exits.
+  const bool done = file && std::setvbuf(file.get(), nullptr, _IONBF, 0) == 0 &&
+                    std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size() &&
+                    futimens(fileno(file.get()), times.data()) == 0 && std::rename(part.c_str(), path.c_str()) == 0;
   const int cause = errno;
   if (!done) unlink(part.c_str());
   errno = cause;
@@ -88,6 +90,8 @@ bool folder::put(const std::string& id, const std::string& etag, const change& w
                  deadline by) {
   const fs::path path = path_for(root_, id);
   const open_stream held = lock_subfolder(path.parent_path(), by);
+  // Closing is not enough if a child was forked meanwhile, since its copy would keep the lock.
+  const scope_exit unlock{[&held] { flock(fileno(held.get()), LOCK_UN); }};
   sweep(path.parent_path());
   if (get(id).etag != etag) return false;
   if (!wanted.next) return fs::remove(path);

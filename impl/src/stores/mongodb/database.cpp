@@ -61,7 +61,16 @@ database::database(const std::string& url, duration command_timeout)
   }
 }
 
+// After a reset, a client ends none of its sessions, and libmongoc shuts down only the sockets of its own process.
+void database::close_inherited() {
+  const std::scoped_lock lock{mutex_};
+  if (!std::exchange(idle_since_, {}).inherited()) return;
+  for (const client& each : idle_) mongoc_client_reset(each.get());
+  idle_.clear();
+}
+
 store_result<bson> database::run(bson command, bool durable) {
+  close_inherited();
   client link;
   if (const std::scoped_lock lock{mutex_}; !idle_.empty()) {
     link = std::move(idle_.back());

@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 #include <vector>
+#include "common/fork.hpp"
 
 namespace fencepost::detail::mongodb {
 
@@ -23,6 +24,9 @@ class database {
  public:
   /// Throws `std::invalid_argument` with a message that holds no part of the URL.
   database(const std::string& url, duration command_timeout);
+  database(const database&) = delete;
+  database& operator=(const database&) = delete;
+  ~database() { close_inherited(); }
 
   /// A `durable` command gets a write concern under which an acknowledged write outlives a crash or a failover.
   store_result<bson> run(bson command, bool durable = false);
@@ -31,10 +35,13 @@ class database {
   // Clients without background threads, which say at once why they cannot connect.
   using client = std::unique_ptr<mongoc_client_t, mongoc_deleter>;
 
+  void close_inherited();
+
   std::unique_ptr<mongoc_uri_t, mongoc_deleter> uri_;
   std::int32_t timeout_ms_;
   std::mutex mutex_;
   std::vector<client> idle_;
+  birth idle_since_;
 };
 
 /// What the server's error code means for the command that got it.

@@ -130,6 +130,7 @@ class table final : public documents::driver {
     if (!turn->link) {
       const auto opened = co_await connect(by);
       if (!opened) co_return opened.error();
+      if (turn->taken.inherited()) co_return began_before_fork();
       turn->link = *opened;
     }
     auto rows = co_await turn->link->query(sql, parameters, limit(by));

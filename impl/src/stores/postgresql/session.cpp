@@ -56,10 +56,15 @@ session::session(const boost::asio::any_io_executor& executor, owned_link link)
     : link_{std::move(link)}, socket_{executor, PQsocket(link_.get())} {}
 
 awaitable<store_result<std::shared_ptr<session>>> session::open(settings& where, deadline by) {
+  const birth began;
   auto connecting = where.threads.run<owned_link>(
       [url = where.url, timeout = where.command_timeout] { return connect_blocking(url, timeout); }, by);
   auto link = co_await std::move(connecting);
   if (!link) co_return link.error();
+  if (began.inherited()) {
+    abandon_inherited(std::move(*link));  // Closing it would say goodbye for the parent.
+    co_return began_before_fork();
+  }
   co_return std::make_shared<session>(where.executor, std::move(*link));
 }
 

@@ -5,6 +5,7 @@
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <vector>
 
+#include "common/fork.hpp"
 #include "common/offload.hpp"
 
 namespace fencepost::detail::postgresql {
@@ -52,6 +53,7 @@ class session {
 
   std::unique_ptr<PGconn, libpq_deleter> link_;
   boost::asio::posix::stream_descriptor socket_;
+  private_socket kept_private_{socket_.native_handle()};
 };
 
 }  // namespace fencepost::detail::postgresql

@@ -1,4 +1,5 @@
 #include "stores/redis/client.hpp"
+#include "common/fork.hpp"
 
 namespace fencepost::detail::redis {
 namespace {
@@ -41,11 +42,12 @@ void client::leave_replica() {
 }
 
 awaitable<store_result<reply>> client::evaluate(const script_call& script, deadline by) {
+  const birth began;
   store_result<reply> answer;
   std::string digest = digest_of(script.source);
   if (!digest.empty()) {
     answer = co_await commands_->call(format_script("EVALSHA", digest, script), by);
-    if (failed_with(answer, "NOSCRIPT")) {
+    if (failed_with(answer, "NOSCRIPT") && !began.inherited()) {
       forget_scripts();
       digest = digest_of(script.source);
     }

@@ -6,6 +6,7 @@
 #include <boost/asio/steady_timer.hpp>
 #include <fencepost/cache/codec.hpp>
 
+#include "common/fork.hpp"
 #include "common/scope_exit.hpp"
 
 namespace fencepost::detail::redis {
@@ -29,12 +30,15 @@ struct connection::socket_state {
 
   void close() {
     error_code ignored;
+    kept_private.reset();
     std::ignore = socket.close(ignored);
     watchdog.cancel();
     if (resolver) resolver->cancel();
   }
 
+  birth born;
   tcp::socket socket;
+  std::optional<private_socket> kept_private;
   std::unique_ptr<tls_session> tls;
   std::optional<tcp::resolver> resolver;
   std::deque<tcp::endpoint> untried;
@@ -63,8 +67,13 @@ template <class Step>
 auto connection::then(Step step) {
   return [self = shared_from_this(), used = io_, step](const auto&... results) {
     const std::scoped_lock lock{self->mutex_};
+    self->close_if_inherited();
     if (self->io_ == used) step(results...);
   };
+}
+
+void connection::close_if_inherited() {
+  if (io_ && io_->born.inherited()) act(machine_->close("the connection belongs to the parent of this process"));
 }
 
 void connection::act(connection_machine::action wanted) {
@@ -89,6 +98,7 @@ std::shared_ptr<request> connection::submit(std::string command, deadline by) {
   made->since = steady_now();
   made->by = std::min(by, made->since + settings_.command_timeout);
   const std::scoped_lock lock{mutex_};
+  close_if_inherited();
   const bool idle = machine_->is(link_state::ready) && !machine_->expects_reply();
   if (idle && !io_->read_pending && io_->went_stale(made->since)) fail("closed");
   act(machine_->submit(made));
@@ -152,6 +162,7 @@ void connection::open() {
 
 void connection::connect_next() {
   error_code ignored;
+  io_->kept_private.reset();
   std::ignore = io_->socket.close(ignored);
   io_->socket.async_connect(io_->untried.front(), then([this](error_code error) {
                               io_->untried.pop_front();
@@ -159,6 +170,7 @@ void connection::connect_next() {
                               if (io_->untried.empty()) return fail(error.message());
                               connect_next();
                             }));
+  if (io_->socket.is_open()) io_->kept_private.emplace(io_->socket.native_handle());
 }
 
 void connection::greet() {

@@ -46,6 +46,7 @@ class connection : public std::enable_shared_from_this<connection> {
   // The mutex is held in the rest.
   void act(connection_machine::action wanted);
   void fail(std::string_view why) { act(machine_->fail(why)); }
+  void close_if_inherited();
   void open();
   void connect_next();
   void greet();

@@ -79,7 +79,7 @@ awaitable<void> subscriber::keep_subscribed() {
       co_await wait_on(self, seen, due);
     } else {
       // Subscribing again is harmless, so it also serves as the probe of a silent connection.
-      std::string command = format_command({"SUBSCRIBE", "fencepost:wake:" + id_});
+      std::string command = format_command({"SUBSCRIBE", "fencepost:wake:" + id()});
       const bool answered = (co_await link_->call(std::move(command), deadline::max())).has_value();
       const duration pause = answered ? duration{} : doubled(milliseconds{20}, settings_.command_timeout / 2, failures);
       failures = answered ? 0 : failures + 1;

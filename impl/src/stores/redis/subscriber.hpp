@@ -11,10 +11,10 @@ namespace fencepost::detail::redis {
 /// Carries wake-ups to all the waiters of one client, over one channel on a connection of its own. Thread-safe.
 class subscriber : public std::enable_shared_from_this<subscriber> {
  public:
-  explicit subscriber(connection_settings settings) : settings_{std::move(settings)}, id_{rng_.id()} {}
+  explicit subscriber(connection_settings settings) : settings_{std::move(settings)} {}
 
   /// The channel is `fencepost:wake:` and this.
-  [[nodiscard]] const std::string& id() const { return id_; }
+  [[nodiscard]] std::string id() const { return rng_.lasting_id(); }
 
   /// As `lock_store::watch`. It costs no connection until `start`.
   std::shared_ptr<void> watch(const owner_id& owner, std::function<void(duration)> wake);
@@ -33,7 +33,6 @@ class subscriber : public std::enable_shared_from_this<subscriber> {
 
   connection_settings settings_;
   entropy rng_;
-  std::string id_;
 
   std::mutex mutex_;  ///< Taken under the connection's, so never held around a call to it.
   std::shared_ptr<connection> link_;
