@@ -41,8 +41,10 @@ inline retry_options patient_retries() {
 template <class Attempt>
 std::invoke_result_t<const Attempt&, deadline> retrying(const retry_options& options, entropy& rng, deadline by,
                                                         const Attempt& attempt) {
+  const birth began;
   bool in_doubt = false;
   for (std::uint32_t failures = 0;; ++failures) {
+    if (began.inherited()) co_return began_before_fork();
     auto answer = co_await attempt(std::min(by, deadline_after(options.attempt_timeout)));
     if (answer) co_return answer;
     store_error error = answer.error();

@@ -15,16 +15,17 @@ class lease_state;
 
 enum class lease_status : std::uint8_t {
   held,
-  expired,   ///< Lost: no renewal succeeded in time.
-  revoked,   ///< Lost: the store no longer knows this holder.
-  released,  ///< Given up while it was still held.
+  expired,    ///< Lost: no renewal succeeded in time.
+  revoked,    ///< Lost: the store no longer knows this holder.
+  released,   ///< Given up while it was still held.
+  inherited,  ///< It belongs to the process that this one was forked from. See `lock_provider::adopt`.
 };
 
 /// The right to work on `name()` until `time_left()` runs out.
 ///
 /// A paused process can outlive its lease without noticing, so pass `token()` to whatever you write to.
 /// Destroying a held lease starts its release and returns at once. Thread-safe. One that was moved from can only be
-/// assigned to or destroyed.
+/// assigned to or destroyed. In a forked child it is not held, and neither renews nor releases anything.
 class lease {
  public:
   lease(lease&& other) noexcept = default;

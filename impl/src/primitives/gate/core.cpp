@@ -63,6 +63,7 @@ awaitable<gate_result> gate_core::run_unguarded(std::string cause) {
 }
 
 awaitable<gate_result> gate_core::run_under_lock() {
+  const birth began;
   const auto found = co_await records.read(key, read_mode::claim);
   // Whoever held the lock before has probably done the work.
   if (found && is_done(*found)) co_return gate_result::skipped;
@@ -81,7 +82,7 @@ awaitable<gate_result> gate_core::run_under_lock() {
     }
   }
   co_await run_steps(all_steps);
-  if (!claim) co_return gate_result::ran_not_recorded;
+  if (!claim || began.inherited()) co_return gate_result::ran_not_recorded;
   record_editor::replacement done = marker{.fingerprint = fingerprint}.encode(options.marker_lifetime);
   const auto written = co_await records.write(key, *claim, std::move(done), patient_retries());
   co_return written && written->has_value() ? gate_result::ran : gate_result::ran_not_recorded;

@@ -8,6 +8,7 @@ namespace {
 struct destruction {
   /// Clears the marker, and lists this work unless it has ended.
   awaitable<store_result<bool>> announce(const retry_options& retries) {
+    if (began.inherited()) return []() -> awaitable<store_result<bool>> { co_return began_before_fork(); }();
     record_editor::change listing = [this](const record& found) {
       marker next{.destroyers = marker::decode(found).destroyers};
       next.destroyers[id] = gate->options.marker_lifetime;
@@ -21,6 +22,7 @@ struct destruction {
   [[nodiscard]] duration period() const { return gate->options.marker_lifetime / 3; }
 
   std::shared_ptr<gate_core> gate;
+  birth began;
   std::string id;
   std::atomic<bool> ended = false;
   std::atomic<bool> cleared = false;

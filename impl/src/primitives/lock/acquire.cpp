@@ -26,7 +26,8 @@ awaitable<void> wait_for_turn(std::shared_ptr<retry_alarm> turn, deadline latest
   }
 }
 
-awaitable<void> withdraw(std::shared_ptr<lock_core> core, lock_request request) {
+awaitable<void> withdraw(std::shared_ptr<lock_core> core, lock_request request, birth asked) {
+  if (asked.inherited()) co_return;
   const auto attempt = [&](deadline by) { return core->locks->release(request, by); };
   co_await core->ask(patient_retries(), attempt);
 }
@@ -38,11 +39,12 @@ struct open_request {
   open_request& operator=(const open_request&) = delete;
 
   ~open_request() {
-    if (asking || in_doubt || in_line) spawn(core->executor, withdraw(core, std::move(request)));
+    if (asking || in_doubt || in_line) spawn(core->executor, withdraw(core, std::move(request), began));
   }
 
   std::shared_ptr<lock_core> core;
   lock_request request;
+  birth began;
   bool asking = false;
   bool in_doubt = false;
   bool in_line = false;
@@ -65,13 +67,14 @@ awaitable<acquire_result> lock_core::acquire(std::string name, duration wait) {
   }
 
   acquire_result result;
-  for (std::uint32_t failures = 0, polls = 0;;) {
+  for (std::uint32_t failures = 0, polls = 0; !open.began.inherited();) {
     request.wait = steady_now() < wait_ends;
     if (turn) turn->ask_at = deadline::max();
     const boot_time sent = now();
     open.asking = true;
     auto answer = co_await locks->acquire(request, std::min(give_up, deadline_after(usable_lease)));
     open.asking = false;
+    if (open.began.inherited()) break;
 
     if (answer && answer->token) {
       if (now() < valid_until(sent)) {
@@ -104,6 +107,31 @@ awaitable<acquire_result> lock_core::acquire(std::string name, duration wait) {
     }
     co_await sleep_until(next);
   }
+  result.status = lock_status::unavailable;
+  result.error = began_before_fork().message;
+  co_return result;
+}
+
+// The store's word decides. If it renews the lease, then nobody else has had the lock since the parent took it.
+awaitable<acquire_result> lock_core::adopt(std::shared_ptr<lease_state> inherited) {
+  acquire_result result{.status = lock_status::busy};
+  if (inherited->look().status != lease_status::inherited) co_return result;
+  lock_request request = inherited->request;
+  request.lease = options.lease;
+  boot_time sent;
+  const auto attempt = [&](deadline by) {
+    sent = now();
+    return locks->renew(request, by);
+  };
+  const auto renewed = co_await ask(quick_retries(), attempt);
+  if (!renewed) {
+    result.status = lock_status::unavailable;
+    result.error = renewed.error().message;
+  } else if (*renewed && now() < valid_until(sent) && !inherited->adopted.exchange(true)) {
+    result.status = lock_status::acquired;
+    result.lease = lease_state::start(shared_from_this(), inherited->name, std::move(request), inherited->token, sent);
+  }
+  co_return result;
 }
 
 }  // namespace fencepost::detail

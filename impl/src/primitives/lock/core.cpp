@@ -71,7 +71,7 @@ awaitable<work_result> lock_core::with_lock(std::string name, duration wait, wor
   const work_end end = co_await hold(*got.lease, invoking(job, *got.lease));
   if (end.cancelled) throw_cancelled();
   const lease_status status = got.lease->status();
-  result.lost = status == lease_status::expired || status == lease_status::revoked || end.overran;
+  result.lost = (status != lease_status::held && status != lease_status::released) || end.overran;
   co_await got.lease->release();
   if (end.thrown) std::rethrow_exception(end.thrown);
   co_return result;
@@ -80,7 +80,7 @@ awaitable<work_result> lock_core::with_lock(std::string name, duration wait, wor
 awaitable<bool> lock_core::release(std::shared_ptr<lease_state> state) {
   if (!state->begin_release()) {
     if (yields.due()) co_await yield_now();
-    co_return true;
+    co_return !state->inherited();
   }
   const auto attempt = [&](deadline by) { return locks->release(state->request, by); };
   const auto answer = co_await ask(patient_retries(), attempt);

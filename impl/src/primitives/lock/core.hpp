@@ -26,6 +26,7 @@ struct lock_core : std::enable_shared_from_this<lock_core> {
 
   virtual awaitable<acquire_result> acquire(std::string name, duration wait);
   virtual awaitable<acquire_all_result> acquire_all(std::vector<std::string> names, duration wait);
+  awaitable<acquire_result> adopt(std::shared_ptr<lease_state> inherited);
   awaitable<work_result> with_lock(std::string name, duration wait, work job);
 
   /// Runs `job` until it ends, stopping it if the lease is lost or the caller is cancelled.

@@ -31,6 +31,8 @@ lease lease_state::start(std::shared_ptr<lock_core> core, std::string name, lock
 }
 
 lease_state::view lease_state::look() {
+  // A thread that the child does not have may hold the mutex. Nothing changes the status there.
+  if (inherited()) return {status_ == lease_status::held ? lease_status::inherited : status_, {}};
   std::unique_lock lock{mutex_};
   if (status_ != lease_status::held) return {status_, {}};
   invariant(!release_confirmed_, "a lease that the store has released is not held");
@@ -45,6 +47,7 @@ lease_state::view lease_state::look() {
 
 void lease_state::end(lease_status why) {
   invariant(why != lease_status::held, "a lease that has ended is never held again");
+  if (inherited()) return;
   look();
   {
     const std::scoped_lock lock{mutex_};
@@ -80,6 +83,7 @@ supervision lease_state::supervisor() {
 }
 
 void lease_state::note_renewal(boot_time sent, const store_result<bool>& answer) {
+  if (inherited()) return;
   if (answer && !*answer) return end(lease_status::revoked);
   look();
   std::unique_lock lock{mutex_};
@@ -136,12 +140,14 @@ awaitable<void> lease_state::keep() {
 }
 
 bool lease_state::begin_release() {
+  if (inherited()) return false;
   end(lease_status::released);
   const std::scoped_lock lock{mutex_};
   return !release_confirmed_;
 }
 
 void lease_state::end_release(const store_result<bool>& answer) {
+  if (inherited()) return;
   std::unique_lock lock{mutex_};
   invariant(status_ != lease_status::held, "a lease ends here before the store is asked to release it");
   release_confirmed_ |= answer.has_value();

@@ -25,6 +25,8 @@ class lease_state : public std::enable_shared_from_this<lease_state> {
   /// Reads the clock, and makes a loss final.
   view look();
 
+  [[nodiscard]] bool inherited() const { return born_.inherited(); }
+
   awaitable<lease_status> until_lost();
   awaitable<bool> renew();
 
@@ -39,6 +41,7 @@ class lease_state : public std::enable_shared_from_this<lease_state> {
   const std::string name;
   const lock_request request;
   const fencing_token token;
+  std::atomic<bool> adopted = false;
   wakeup changed;  ///< Notified when the status changes.
 
  private:
@@ -47,6 +50,7 @@ class lease_state : public std::enable_shared_from_this<lease_state> {
   void note_renewal(boot_time sent, const store_result<bool>& answer);
   [[nodiscard]] bool may_renew() const { return core->now() - granted_ < core->options.max_hold; }
 
+  const birth born_;
   const boot_time granted_;
   std::mutex mutex_;
   boot_time last_sent_;

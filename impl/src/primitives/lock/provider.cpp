@@ -3,6 +3,7 @@
 
 #include "common/require.hpp"
 #include "primitives/lock/core.hpp"
+#include "primitives/lock/lease_state.hpp"
 
 namespace fencepost {
 namespace {
@@ -53,6 +54,13 @@ awaitable<work_result> lock_provider::with_lock(std::string name, wait_time wait
                                                 std::function<awaitable<void>(const lease&)> work) const {
   detail::require_name(name, "a lock name");
   return detail::keeping(core_, core_->with_lock(std::move(name), wait, std::move(work)));
+}
+
+awaitable<acquire_result> lock_provider::adopt(const lease& inherited) const {
+  const auto& state = detail::lease_state::of(inherited);
+  detail::require(state->inherited(), "a lease to adopt", "must have been taken before this process was forked");
+  detail::require(state->request.key == core_->key_of(state->name), "a lease to adopt", "must be of this namespace");
+  return detail::keeping(core_, core_->adopt(state));
 }
 
 awaitable<store_result<std::optional<lock_holder>>> lock_provider::inspect(std::string name) const {

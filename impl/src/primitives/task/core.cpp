@@ -12,6 +12,7 @@ namespace {
 constexpr std::size_t longest_task_error = 1024;
 
 awaitable<void> finish_unattended(std::shared_ptr<task_core> core, lease held, task_result result) {
+  if (lease_state::of(held)->inherited()) co_return;
   co_await core->finish(held.name(), std::move(result));
 }
 
@@ -122,7 +123,7 @@ awaitable<task_result> task_core::run(std::string name, task_runner::work job) {
       spawn(locks->executor, finish_unattended(shared_from_this(), std::move(*got.lease), result));
       throw_cancelled();
     }
-    result = co_await finish(name, result);
+    if (!held->inherited()) result = co_await finish(name, result);
   }
   co_await got.lease->release();
   co_return result;
