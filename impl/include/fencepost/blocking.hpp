@@ -15,15 +15,17 @@ namespace fencepost {
 ///     fencepost::lock_provider locks{fencepost::store::open(runtime.executor(), url)};
 ///     auto got = runtime.wait(locks.acquire("orders", 5s));  // It renews itself while this thread works.
 ///
-/// Thread-safe. Destroy stores, primitives and leases before it.
+/// Thread-safe. Destroy stores, primitives and leases before it. Its threads do not survive a fork: in the child, its
+/// calls throw `std::logic_error`, and it can only be destroyed. Make another there, with stores of its own.
 class blocking_runtime {
  public:
-  /// `workers` threads run the functions given to `offload`.
+  /// `workers` of the functions given to `offload` run at once. One that is inside `wait` does not count, so it may
+  /// wait for another. It goes on as soon as that ends, and so for a while there can be more.
   explicit blocking_runtime(std::size_t workers = 4);
   blocking_runtime(const blocking_runtime&) = delete;
   blocking_runtime& operator=(const blocking_runtime&) = delete;
 
-  /// Abandons background work, and joins the threads, so an offloaded function that is running must return.
+  /// Ends as `drain` does at its limit, and joins the threads, so an offloaded function that is running must return.
   ~blocking_runtime();
 
   [[nodiscard]] boost::asio::any_io_executor executor() const;
@@ -45,6 +47,7 @@ class blocking_runtime {
 
   /// A blocking function as an awaitable, for a loader, a step or the work of `with_lock`. It runs on a worker, so
   /// renewals go on. It cannot be cancelled: long work should look at its lease now and then.
+  /// What it waits for is inside the same task or load as the caller, so `wait(this_task::renew())` works.
   template <class Function, class T = std::invoke_result_t<Function&>>
   awaitable<T> offload(Function function) {
     if constexpr (std::is_void_v<T>) {
@@ -57,7 +60,8 @@ class blocking_runtime {
   }
 
   /// Ends the runtime once its background work, such as the release of a dropped lease, is done, or after `limit`.
-  /// Says whether it was done.
+  /// Says whether it was done. Each `wait` that is left then throws `operation_aborted`, once any function that it
+  /// offloaded has returned.
   bool drain(wait_time limit);
 
  private:
