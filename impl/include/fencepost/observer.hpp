@@ -10,7 +10,7 @@ enum class event_kind : std::uint8_t {
   lease_lost,
   renewal_failed,         ///< The first failure in a row.
   renewal_recovered,      ///< `count` attempts had failed.
-  release_failed,         ///< The lock stays taken until its lease runs out.
+  release_failed,         ///< The lock stays taken until the store is back, or its lease runs out.
   eviction_risk,          ///< The store's settings let it evict locks.
   task_failed,            ///< The work threw.
   gate_unguarded,         ///< A gate could not get its lock, and follows its `fallback`.

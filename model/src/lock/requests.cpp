@@ -1,4 +1,5 @@
 #include "lock/contender.hpp"
+#include "store/attempts.hpp"
 
 namespace fencepost::model {
 namespace {
@@ -63,6 +64,33 @@ class request_checker {
         blame(*each, "came after the store had confirmed one");
       }
     }
+  }
+
+  /// A release that has failed for its whole timeout is tried again until its lease must be over. A node makes one
+  /// such attempt at a time, for whichever of its releases, with a pause between.
+  void check_late_release(const history& run, const detail::descendants& family) {
+    const detail::store_calls& releases = one_->releases;
+    const auto is_late = [&](const store_call* each) { return detail::is_late_release(run, *each, terms_->timeout); };
+    const auto is_final = [&](const store_call* each) {
+      return !each->failed() || each->reply == store_reply::refused || family.abandoned_at(*each) != never.time;
+    };
+    if (releases.empty() || std::ranges::any_of(releases, is_final)) return;
+    found_->next();
+    // The first request cannot have been given up sooner than its last pause before its deadline.
+    const store_call& first = *releases.front();
+    const duration over =
+        std::min(first.start.time + terms_->timeout - 250ms + terms_->lease, time_.life_ends(first.start.time));
+    duration idle_since = first.start.time + terms_->timeout;
+    for (const store_call* each : releases) {
+      if (each->deadline == first.deadline) idle_since = std::max(idle_since, each->end.time);
+    }
+    for (const store_call& each : run.store_calls) {
+      if (each.node != one_->node() || each.end.time < idle_since || !is_late(&each)) continue;
+      if (time_.overdue(idle_since, 500ms, each.start.time)) break;
+      idle_since = each.end.time;
+    }
+    if (idle_since < over && time_.overdue(idle_since, 500ms, over))
+      blame(*releases.back(), "failed, and was not tried again while its lease lasted");
   }
 
  private:
@@ -163,6 +191,7 @@ verdict lock_requests(const history& run, const lease_terms& terms) {
     request_checker checker{run, terms, each, found};
     checker.check_requests();
     checker.check_release(family);
+    checker.check_late_release(run, family);
   }
   return found.result();
 }

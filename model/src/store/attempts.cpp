@@ -38,6 +38,17 @@ duration time_left_after(const history& run, const store_call& call) {
   return call.allowed - uncovered(call.start.time, call.end.time, stretches_of(run, effect::stops_timers, call.node));
 }
 
+bool is_late_release(const history& run, const store_call& call, duration timeout) {
+  if (call.verb != store_verb::release || !call.background || call.allowed > timeout / 2) return false;
+  const auto releases = [&](const auto& test) {
+    return std::ranges::any_of(run.store_calls, [&](const store_call& each) {
+      return each.verb == call.verb && each.owner == call.owner && each.end < call.start && test(each);
+    });
+  };
+  return releases([](const store_call& each) { return each.failed(); }) &&
+         !releases([&](const store_call& each) { return each.deadline == call.deadline && each.allowed == timeout; });
+}
+
 std::vector<std::size_t> overlaps_of(const history& run) {
   const std::vector<store_call>& calls = run.store_calls;
   std::vector<std::size_t> counts(calls.size());

@@ -10,6 +10,7 @@ class retry_checker {
   retry_checker(const history& run, const retry_terms& terms) : found{run}, run_{&run}, terms_{&terms} {}
 
   void check(const detail::store_calls& attempts) {
+    if (detail::is_late_release(*run_, *attempts.front(), terms_->timeout)) return;  // See `lock_requests`.
     found.next();
     check_timeout(*attempts.front());
     if (!attempts.front()->failed()) return;

@@ -48,7 +48,8 @@ class lease {
   /// Past `lock_options::max_hold` it leaves the time left as it is.
   [[nodiscard]] awaitable<bool> renew() const;
 
-  /// Says whether the store confirmed that the lock is rid of this holder. May be called again.
+  /// Says whether the store confirmed that the lock is rid of this holder. May be called again. If it fails, it is
+  /// tried now and then while the lease lasts, but only for as long as other work keeps the executor running.
   [[nodiscard]] awaitable<bool> release() const;
 
  private:

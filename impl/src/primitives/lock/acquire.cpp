@@ -26,12 +26,6 @@ awaitable<void> wait_for_turn(std::shared_ptr<retry_alarm> turn, deadline latest
   }
 }
 
-awaitable<void> withdraw(std::shared_ptr<lock_core> core, lock_request request, birth asked) {
-  if (asked.inherited()) co_return;
-  const auto attempt = [&](deadline by) { return core->locks->release(request, by); };
-  co_await core->ask(patient_retries(), attempt);
-}
-
 /// A request that may have left a grant or a place in line behind. Unless it ends in a lease, it is withdrawn.
 struct open_request {
   open_request(std::shared_ptr<lock_core> home, lock_request made) : core{std::move(home)}, request{std::move(made)} {}
@@ -39,7 +33,7 @@ struct open_request {
   open_request& operator=(const open_request&) = delete;
 
   ~open_request() {
-    if (asking || in_doubt || in_line) spawn(core->executor, withdraw(core, std::move(request), began));
+    if (asking || in_doubt || in_line) spawn(core->executor, keeping(core, core->withdraw(std::move(request), began)));
   }
 
   std::shared_ptr<lock_core> core;

@@ -77,24 +77,6 @@ awaitable<work_result> lock_core::with_lock(std::string name, duration wait, wor
   co_return result;
 }
 
-awaitable<bool> lock_core::release(std::shared_ptr<lease_state> state) {
-  if (!state->begin_release()) {
-    if (yields.due()) co_await yield_now();
-    co_return !state->inherited();
-  }
-  const auto attempt = [&](deadline by) { return locks->release(state->request, by); };
-  const auto answer = co_await ask(patient_retries(), attempt);
-  state->end_release(answer);
-  co_return answer.has_value();
-}
-
-void lock_core::drop(const std::shared_ptr<lease_state>& state) {
-  const auto in_background = [](std::shared_ptr<lease_state> dropped) -> awaitable<void> {
-    co_await dropped->core->release(dropped);
-  };
-  if (state->begin_release()) spawn(executor, in_background(state));
-}
-
 awaitable<store_result<std::optional<lock_holder>>> lock_core::inspect(std::string name) {
   const std::string key = key_of(name);
   const auto attempt = [&](deadline by) { return locks->inspect(key, by); };

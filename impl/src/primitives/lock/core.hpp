@@ -14,6 +14,8 @@ struct boot_clock {
 };
 using boot_time = std::chrono::time_point<boot_clock>;
 
+struct dropped_leases;
+
 /// A provider's state and its rules. `kind` keeps the locks of tasks and gates apart from users' own.
 struct lock_core : std::enable_shared_from_this<lock_core> {
   using work = std::function<awaitable<void>(const lease&)>;
@@ -37,6 +39,9 @@ struct lock_core : std::enable_shared_from_this<lock_core> {
 
   /// What the destructor of a lease does.
   virtual void drop(const std::shared_ptr<lease_state>& state);
+
+  /// Undoes whatever a request that got no lease may have left in the store.
+  awaitable<void> withdraw(lock_request request, birth asked);
 
   [[nodiscard]] virtual boot_time now() const;
 
@@ -72,6 +77,9 @@ struct lock_core : std::enable_shared_from_this<lock_core> {
   duration renew_every{};
   entropy rng;
   yield_counter yields;
+
+  std::mutex dropped_mutex;
+  std::weak_ptr<dropped_leases> dropped;
 };
 
 }  // namespace fencepost::detail

@@ -146,14 +146,15 @@ bool lease_state::begin_release() {
   return !release_confirmed_;
 }
 
-void lease_state::end_release(const store_result<bool>& answer) {
-  if (inherited()) return;
+bool lease_state::end_release(const store_result<bool>& answer) {
+  if (inherited()) return false;
   std::unique_lock lock{mutex_};
   invariant(status_ != lease_status::held, "a lease ends here before the store is asked to release it");
   release_confirmed_ |= answer.has_value();
-  if (release_confirmed_ || std::exchange(release_failed_, true)) return;
+  if (release_confirmed_ || std::exchange(release_failed_, true)) return false;
   lock.unlock();
   emit_event(core->options.on_event, {event_kind::release_failed, name, answer.error().message});
+  return true;
 }
 
 }  // namespace fencepost::detail

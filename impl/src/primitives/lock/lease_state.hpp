@@ -35,7 +35,9 @@ class lease_state : public std::enable_shared_from_this<lease_state> {
 
   /// Ends the lease here, and says whether the store has yet to confirm it.
   bool begin_release();
-  void end_release(const store_result<bool>& answer);
+
+  /// Says whether this was the first release to fail.
+  bool end_release(const store_result<bool>& answer);
 
   const std::shared_ptr<lock_core> core;
   const std::string name;

@@ -65,11 +65,20 @@ connection::connection(connection_settings settings, std::unique_ptr<connection_
 
 template <class Step>
 auto connection::then(Step step) {
+  ++handlers_due_;
   return [self = shared_from_this(), used = io_, step](const auto&... results) {
     const std::scoped_lock lock{self->mutex_};
+    --self->handlers_due_;
+    const scope_exit at_end{[&self] { self->count_work(); }};
     self->close_if_inherited();
     if (self->io_ == used) step(results...);
   };
+}
+
+// Once every caller has left, the socket waits only for replies that nobody wants. That must not hold up a shutdown.
+void connection::count_work() {
+  const bool unattended = io_ && io_->watchdog_pending && !listening_ && !machine_->has_callers();
+  daemons_.set(unattended ? handlers_due_ : 0);
 }
 
 void connection::close_if_inherited() {
@@ -92,12 +101,14 @@ void connection::act(connection_machine::action wanted) {
   }
 }
 
-std::shared_ptr<request> connection::submit(std::string command, deadline by) {
+std::shared_ptr<request> connection::submit(std::string command, deadline by, bool awaited) {
   auto made = std::make_shared<request>();
+  made->awaited = awaited;
   made->bytes = std::move(command);
   made->since = steady_now();
   made->by = std::min(by, made->since + settings_.command_timeout);
   const std::scoped_lock lock{mutex_};
+  const scope_exit at_end{[this] { count_work(); }};
   close_if_inherited();
   const bool idle = machine_->is(link_state::ready) && !machine_->expects_reply();
   if (idle && !io_->read_pending && io_->went_stale(made->since)) fail("closed");
@@ -114,7 +125,7 @@ std::shared_ptr<request> connection::submit(std::string command, deadline by) {
 }
 
 awaitable<store_result<reply>> connection::call(std::string command, deadline by) {
-  const auto waited = submit(std::move(command), by);
+  const auto waited = submit(std::move(command), by, true);
   // A cancellation throws, and a kill of the `io_context` only destroys this frame.
   scope_exit leave{[self = shared_from_this(), waited] { self->abandon(waited); }};
   notified(co_await wait_on(waited, 0, waited->by));
@@ -127,6 +138,7 @@ void connection::abandon(const std::shared_ptr<request>& left) {
   const std::scoped_lock lock{mutex_};
   machine_->abandon(left);
   watch_for_silence();
+  count_work();
 }
 
 // While callers wait, their own timers serve. This one starts when a caller has left a reply owing.
@@ -241,11 +253,13 @@ void connection::listen(bool on) {
   const std::scoped_lock lock{mutex_};
   listening_ = on;
   if (machine_->is(link_state::ready)) read();
+  count_work();
 }
 
 void connection::close(std::string_view why) {
   const std::scoped_lock lock{mutex_};
   act(machine_->close(why));
+  count_work();
 }
 
 }  // namespace fencepost::detail::redis

@@ -2,6 +2,7 @@
 
 #include <boost/asio/any_io_executor.hpp>
 
+#include "common/daemon_work.hpp"
 #include "stores/redis/connection_machine.hpp"
 
 namespace fencepost::detail::redis {
@@ -26,7 +27,7 @@ class connection : public std::enable_shared_from_this<connection> {
   awaitable<store_result<reply>> call(std::string command, deadline by);
 
   /// Sends a command whose answer is there once that of a later `call` is.
-  std::shared_ptr<request> submit(std::string command, deadline by);
+  std::shared_ptr<request> submit(std::string command, deadline by, bool awaited = false);
 
   /// Whether to read while no reply is due, as a subscriber must.
   void listen(bool on);
@@ -46,6 +47,7 @@ class connection : public std::enable_shared_from_this<connection> {
   // The mutex is held in the rest.
   void act(connection_machine::action wanted);
   void fail(std::string_view why) { act(machine_->fail(why)); }
+  void count_work();
   void close_if_inherited();
   void open();
   void connect_next();
@@ -62,6 +64,8 @@ class connection : public std::enable_shared_from_this<connection> {
   std::unique_ptr<connection_machine> machine_;
   std::shared_ptr<socket_state> io_;  ///< Null just while the machine is closed.
   bool listening_ = false;
+  std::size_t handlers_due_ = 0;
+  daemon_work daemons_{settings_.executor};
 };
 
 }  // namespace fencepost::detail::redis

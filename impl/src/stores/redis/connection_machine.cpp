@@ -113,6 +113,13 @@ void connection_machine::abandon(const std::shared_ptr<request>& left) {
   if (const auto place = std::ranges::find(queued_, left); place != queued_.end()) queued_.erase(place);
 }
 
+// From the newest, which is the last to be left.
+bool connection_machine::has_callers() const {
+  const auto has_caller = [](const std::shared_ptr<request>& each) { return each->awaited && !each->answer; };
+  return std::any_of(queued_.rbegin(), queued_.rend(), has_caller) ||
+         std::any_of(awaited_.rbegin(), awaited_.rend(), has_caller);
+}
+
 // A caller's own deadline may be short, and says nothing about the socket.
 std::optional<deadline> connection_machine::silence_limit(deadline opened) const {
   if (is(state::closed) || (is(state::ready) && awaited_.empty())) return std::nullopt;

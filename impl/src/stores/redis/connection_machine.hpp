@@ -14,6 +14,7 @@ struct request {
   std::string bytes;
   deadline since;
   deadline by;
+  bool awaited = false;                       ///< A caller waits for it, until it has an answer.
   bool sent = false;                          ///< The server may have run it.
   std::optional<store_result<reply>> answer;  ///< Set before `changed` is notified. An error reply is an error.
   wakeup changed;
@@ -72,6 +73,7 @@ class connection_machine {
 
   [[nodiscard]] bool is(state which) const { return state_ == which; }
   [[nodiscard]] bool expects_reply() const { return is(state::greeting) || !awaited_.empty(); }
+  [[nodiscard]] bool has_callers() const;
   [[nodiscard]] bool has_unsent() const { return is(state::ready) && !queued_.empty(); }
   [[nodiscard]] const endpoint& target() const { return handshake_.target(); }
 
