@@ -28,8 +28,9 @@ field_writer& field_writer::text(std::string_view field) {
   return *this;
 }
 
-field_reader::field_reader(std::string_view sealed, std::string_view format)
-    : rest_{sealed.substr(std::min<std::size_t>(sealed.size(), 16))}, intact_{sealed.starts_with(checksum(rest_))} {
+field_reader::field_reader(std::string_view sealed, std::string_view format, bool known_intact)
+    : rest_{sealed.substr(std::min<std::size_t>(sealed.size(), 16))},
+      intact_{known_intact || sealed.starts_with(checksum(rest_))} {
   good_ = intact_ && text() == format;
 }
 

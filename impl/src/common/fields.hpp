@@ -27,7 +27,8 @@ class field_writer {
 /// After a field that is missing or malformed, every later one is empty and `good` is false.
 class field_reader {
  public:
-  field_reader(std::string_view sealed, std::string_view format);
+  /// The checksum is not worked out again for bytes that are `known_intact`.
+  field_reader(std::string_view sealed, std::string_view format, bool known_intact = false);
 
   std::string_view text();
   std::int64_t number();

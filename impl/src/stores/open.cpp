@@ -1,5 +1,6 @@
 #include <boost/url/grammar/ci_string.hpp>
 
+#include "common/merged_records.hpp"
 #include "common/require.hpp"
 #include "stores/drivers.hpp"
 #include "stores/memory/locks.hpp"
@@ -69,6 +70,7 @@ store store::open(boost::asio::any_io_executor executor, std::string_view url, c
   }
   if (begins("file://")) {
     open_file(opened, url, options);
+    opened.cache = with_merged_requests(opened.cache);
     return opened;
   }
   decltype(&open_redis) driver = nullptr;
@@ -83,6 +85,7 @@ store store::open(boost::asio::any_io_executor executor, std::string_view url, c
   std::string plain{url};
   for (std::size_t index = 0; plain[index] != ':'; ++index) plain[index] = boost::urls::grammar::to_lower(url[index]);
   driver(opened, plain, checked);
+  opened.cache = with_merged_requests(opened.cache);
   return opened;
 }
 

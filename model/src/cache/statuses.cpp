@@ -88,7 +88,8 @@ class status_checker {
       const auto last = is(call, act::health) ? store_verb::peek
                         : is(call, act::set)  ? store_verb::write
                                               : store_verb::erase;
-      if (made.empty() || !made.back()->answered() || made.back()->verb != last)
+      const bool stopped_early = is(call, act::set) && !made.empty() && made.back()->verb == store_verb::reset;
+      if (made.empty() || !made.back()->answered() || (made.back()->verb != last && !stopped_early))
         blame(call, "the store had not said so");
       if (is(call, act::set) && !made.empty() && made.back()->reply == store_reply::no && !overtaken(call)) {
         blame(call, "its value was not stored, and no other had taken its place");
@@ -107,10 +108,13 @@ class status_checker {
 
   [[nodiscard]] bool overtaken(const operation& set) const {
     const store_call& write = *cache_.family.calls(set).back();
+    // A store that has to read first also gives way to the claim of a load.
+    const bool yields = write.verb == store_verb::reset && cache_.run->store.optimistic;
+    const store_verb first_rival = yields ? store_verb::claim : store_verb::reset;
     return cache_.terms->evicts ||
            detail::fault_in(*cache_.run, detail::store_misbehaves, set.start.time, set.end.time) != nullptr ||
            std::ranges::any_of(cache_.run->store_calls, [&](const store_call& each) {
-             return each.key == write.key && each.caller != write.caller && each.verb >= store_verb::reset &&
+             return each.key == write.key && each.caller != write.caller && each.verb >= first_rival &&
                     each.start < set.end && detail::lands_by(*cache_.run, each) >= set.start.time;
            });
   }

@@ -17,8 +17,10 @@ bool was_rushed(const history& run, const store_call& call, std::size_t others) 
   const auto rounds = static_cast<std::int64_t>(run.store.optimistic ? call.keys * (1 + others) : 1);
   // An optimistic store gives up when its next try would begin too late.
   const duration early = run.store.optimistic ? 20ms : 0ms;
-  return call.allowed <= run.store.connect_time + (rounds * run.store.call_time) + early &&
-         !detail::too_soon(call.start.time, call.end.time + early, call.allowed);
+  // A request on a record may first wait an eighth of its time for others to share it.
+  const duration usable = call.verb >= store_verb::peek ? call.allowed - (call.allowed / 8) : call.allowed;
+  return usable <= run.store.connect_time + (rounds * run.store.call_time) + early &&
+         !detail::too_soon(call.start.time, call.end.time + early, usable);
 }
 
 }  // namespace

@@ -45,6 +45,7 @@ class forwarding_records : public record_store {
     return real_->write(change, by);
   }
   awaitable<store_result<bool>> erase(const std::string& key, deadline by) override { return real_->erase(key, by); }
+  [[nodiscard]] bool merges_requests() const override { return real_->merges_requests(); }
 
  protected:
   std::shared_ptr<record_store> real_;

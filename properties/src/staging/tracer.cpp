@@ -3,6 +3,7 @@
 #include <fencepost/sim/node.hpp>
 #include <fencepost/sim/random.hpp>
 #include <set>
+#include "common/merged_records.hpp"
 
 namespace fencepost::properties::internal {
 namespace {
@@ -173,6 +174,8 @@ class traced_records final : public record_store {
     return trace_.record({.verb = store_verb::erase, .key = key}, by, real_->erase(key, by));
   }
 
+  [[nodiscard]] bool merges_requests() const override { return real_->merges_requests(); }
+
  private:
   std::shared_ptr<record_store> real_;
   tracing trace_;
@@ -185,7 +188,9 @@ store store_tracer::traced(store real, std::optional<model::operation_id> owner,
   const tracing trace{this, owner};
   if (real.locks) real.locks = std::make_shared<traced_locks>(real.locks, trace);
   if (real.records) real.records = std::make_shared<traced_records>(real.records, trace, nullptr);
-  if (real.cache) real.cache = std::make_shared<traced_records>(real.cache, trace, source_of);
+  // Merged beneath the trace, so that each caller is seen to make its own call.
+  if (real.cache)
+    real.cache = std::make_shared<traced_records>(detail::with_merged_requests(real.cache), trace, source_of);
   return real;
 }
 

@@ -9,11 +9,12 @@ namespace {
 constexpr duration queue_timeout = 1s;
 constexpr duration load_timeout = 2s;
 
-/// A miss on documents claims each of its records in turn, and a budget that no miss can meet tests nothing.
+/// A miss on documents claims each of its records in turn, and a budget that no miss can meet tests nothing. A call may
+/// spend an eighth of it waiting for others to share its request.
 duration store_budget_of(const settings& chosen) {
   const model::store_facts facts = store_facts_of(chosen);
   const duration needed = facts.connect_time + (facts.optimistic ? 6 * facts.call_time : facts.call_time);
-  return std::max(chosen.length("store_budget"), needed);
+  return std::max(chosen.length("store_budget"), needed + (needed / 7));
 }
 
 cache_options cache_options_of(const settings& chosen) {

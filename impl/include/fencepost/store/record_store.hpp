@@ -25,7 +25,7 @@ struct record {
 enum class read_mode : std::uint8_t {
   peek,
   claim,  ///< If there is no record, first writes an empty one, which a conditional write can then expect.
-  reset,  ///< First writes an empty record in any case.
+  reset,  ///< First writes an empty record in any case. It has no time left if another has already replaced it.
 };
 
 struct record_query {
@@ -72,6 +72,12 @@ class record_store {
 
   /// Says whether there was a record.
   virtual awaitable<store_result<bool>> erase(const std::string& key, deadline by) = 0;
+
+  // The rest are optional.
+
+  /// Whether equal reads and erases that overlap cost little, because it makes one request for them or needs none.
+  /// If not, a cache merges them itself.
+  [[nodiscard]] virtual bool merges_requests() const { return false; }
 };
 
 }  // namespace fencepost

@@ -112,6 +112,7 @@ class cache_core : public std::enable_shared_from_this<cache_core> {
   guarded_store store_;
   std::shared_ptr<load_limiter> limiter_;
 
+  entry_decoder entries_;
   yield_counter yields_;
 
   std::mutex mutex_;

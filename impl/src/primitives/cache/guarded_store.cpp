@@ -3,6 +3,7 @@
 #include <boost/asio/this_coro.hpp>
 
 #include "common/job.hpp"
+#include "common/merged_records.hpp"
 #include "common/observer.hpp"
 #include "common/require.hpp"
 
@@ -19,7 +20,7 @@ breaker_options breaker_of(const cache_options& options) {
 }  // namespace
 
 guarded_store::guarded_store(std::shared_ptr<record_store> records, const cache_options& options)
-    : records_{std::move(records)},
+    : records_{with_merged_requests(std::move(records))},
       name_{options.name},
       on_event_{options.on_event},
       retry_{options.retry},

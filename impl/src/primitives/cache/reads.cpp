@@ -63,7 +63,7 @@ awaitable<cache_core::lookup> cache_core::look_up(const std::string& key, const 
   }
   cache_claim claim = claim_of(*found, tags);
   if (const std::optional<record>& stored = found->front(); stored && !stored->value.empty()) {
-    const std::optional<cache_entry> entry = cache_entry::decode(stored->value);
+    const std::optional<cache_entry> entry = entries_.decode(stored->value);
     store_result<bool> current = false;
     if (entry) current = co_await is_current(*entry, claim.current, by);
     if (!current) {

@@ -79,14 +79,17 @@ awaitable<write_result> cache_core::remove(std::string record_key) {
 
 // Two steps, so that a write which arrives late finds its claim gone. If a load or another write comes between, it
 // tries once more, and then gives way: the old entry has gone, and what took the claim began later than this did.
-// Writers that never gave way would undo each other's claims until their time ran out.
+// Writers that never gave way would undo each other's claims until their time ran out. One whose claim was replaced
+// in the very request that made it gives way at once, so of a burst of writes only the last is sent.
 awaitable<write_result> cache_core::write(std::string key, cache_tags tags, std::string bytes) {
   unsettled_write change{shared_from_this(), entry_key(key)};
   const deadline by = budget();
   store_result<bool> written = false;
   for (int round = 0; round < 2 && written && !*written; ++round) {
     const auto found = co_await store_.read(queries_for(key, tags, read_mode::reset), by);
-    if (found) {
+    if (found && found->front() && found->front()->time_left <= duration::zero()) {
+      written = true;
+    } else if (found) {
       written = co_await store_.write(write_for(key, claim_of(*found, tags), bytes), by);
     } else {
       written = found.error();

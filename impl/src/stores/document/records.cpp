@@ -29,6 +29,11 @@ change storing(const record& next, const reading& seen) {
           .disposable = ends};
 }
 
+/// If so, a reset that began in between can count as having come just before, and need not fight to come after.
+bool was_reset(const std::optional<record>& before, const std::optional<record>& now) {
+  return before && now && now->written != before->written && now->value.empty();
+}
+
 std::optional<record_state> state_of(const std::optional<record>& found) {
   if (!found) return std::nullopt;
   return record_state{found->written, !found->value.empty(), found->time_left};
@@ -50,6 +55,10 @@ awaitable<store_result<std::vector<std::optional<record>>>> records::read(const 
     const bool wrote_before = wrote;
     const driver::decision decide = [&](const reading& seen) -> std::optional<change> {
       std::optional<record>& answer = found[index] = record_in(seen);
+      if (queries[index].mode == read_mode::reset && was_reset(record_in(first->at(index)), answer)) {
+        answer = record{.written = queries[index].fresh, .time_left = {}};
+        return std::nullopt;
+      }
       const read_effect effect = effect_of(queries[index], state_of(answer));
       // Whoever came first has just given the record its time, so readers of a hot key do not fight to.
       const bool extends = answer && effect.time_left && &seen == &(*first)[index];

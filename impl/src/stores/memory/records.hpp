@@ -16,6 +16,7 @@ class records : public record_store {
                                                                    deadline by) override;
   awaitable<store_result<bool>> write(const record_write& change, deadline by) override;
   awaitable<store_result<bool>> erase(const std::string& key, deadline by) override;
+  [[nodiscard]] bool merges_requests() const override { return true; }
 
  private:
   std::optional<record> answer(const record_query& query, deadline now);
