@@ -42,7 +42,8 @@ void open_redis(store& opened, std::string_view url, const store_options& option
   const auto server = std::make_shared<redis::client>(
       redis::connection_settings{opened.executor, redis::parse_address(url), options.command_timeout});
   opened.locks = std::make_shared<redis::locks>(opened.executor, server, options);
-  opened.records = opened.cache = std::make_shared<redis::records>(server);
+  opened.records = std::make_shared<redis::records>(server);
+  opened.cache = std::make_shared<redis::records>(server, true);
 }
 
 }  // namespace detail

@@ -12,8 +12,26 @@ namespace {
 struct request_end {
   const store_call* first;
   const store_call* last;
-  bool certain;  ///< If not, it failed, and its caller may have been cancelled while it waited to try again.
+  bool certain;          ///< If not, it failed, and its caller may have been cancelled while it waited to try again.
+  bool crowded = false;  ///< So many may have been open beside it that its failure need not count toward a trip.
 };
+
+bool may_be_crowded(const history& run, const cache_terms& terms, const store_call& first) {
+  constexpr std::ptrdiff_t crowd_size = 16;
+  const duration until = first.start.time + terms.store_budget;
+  const auto frozen = detail::stretches_of(run, effect::freezes, first.node);
+  const auto overlaps = [&](const auto& each) {
+    const bool in_time =
+        each.start.time <= until || detail::uncovered(first.start.time, each.start.time, frozen) <= terms.store_budget;
+    const duration ended = std::min(each.end.time, first.start.time);
+    return each.node == first.node && in_time &&
+           detail::uncovered(ended, first.start.time, frozen) <= terms.store_budget;
+  };
+  // A drill's own caches are not traced.
+  const auto is_drill = [&](const operation& each) { return is(each, act::drill) && overlaps(each); };
+  return std::ranges::any_of(run.operations, is_drill) ||
+         std::ranges::count_if(run.store_calls, overlaps) >= crowd_size;
+}
 
 /// In the order of their ends, without those that were surely cancelled.
 std::vector<request_end> request_ends(const history& run, const cache_terms& terms) {
@@ -28,7 +46,8 @@ std::vector<request_end> request_ends(const history& run, const cache_terms& ter
         last.answered() || attempts.size() > terms.retry.retries || left + detail::drift_over(last.allowed) < pause / 2;
     const bool waited_out = (caller == nullptr || !detail::cut_short(*caller)) &&
                             (must_end || detail::node_time{run, last.node}.overdue(last.end.time, pause, never.time));
-    all.push_back({attempts.front(), &last, must_end || waited_out});
+    all.push_back({attempts.front(), &last, must_end || waited_out,
+                   last.failed() && may_be_crowded(run, terms, *attempts.front())});
   }
   std::ranges::sort(all, {}, [](const request_end& each) { return each.last->end; });
   return all;
@@ -59,11 +78,14 @@ class failure_tracker {
       blame("asked the store while its circuit was open");
     if (ended.last->failed()) {
       in_a_row_.add(ended.certain);
-      if (counts) toward_a_trip_.add(ended.certain);
+      // In a crowd, one surely counts if it began after all the failures before it had ended.
+      const bool first_of_its_time = std::exchange(last_failure_, ended.last->end) < ended.first->start && all_certain_;
+      all_certain_ &= ended.certain;
+      if (counts) toward_a_trip_.add(ended.certain && (!ended.crowded || first_of_its_time));
     } else if (counts) {
       toward_a_trip_ = {};
     }
-    probe_ended_ = !closed_ && half_opened_at_ < ended.first->start && ended.certain;
+    probe_ended_ = !closed_ && half_opened_at_ < ended.first->start && ended.certain && !ended.crowded;
   }
 
   void hear(const operation& event) {
@@ -113,6 +135,8 @@ class failure_tracker {
   bool failing_ = false;
   bool closed_ = true;
   bool probe_ended_ = false;
+  bool all_certain_ = true;
+  moment last_failure_;
   moment closed_at_;
   moment opened_at_ = never;
   moment half_opened_at_ = never;

@@ -6,6 +6,7 @@
 #include "common/merged_records.hpp"
 #include "common/observer.hpp"
 #include "common/require.hpp"
+#include "primitives/cache/crowd.hpp"
 
 namespace fencepost::detail {
 namespace {
@@ -53,6 +54,9 @@ awaitable<store_result<T>> guarded_store::call(deadline by,
   if (steady_now() >= by) co_return store_error{store_fault::not_applied, "the store's time budget is spent"};
   permit admitted = breaker_.admit();
   if (!admitted) co_return store_error{store_fault::not_applied, "circuit open"};
+  const auto executor = co_await boost::asio::this_coro::executor;
+  const call_in_crowd among_others{executor};
+  const std::uint64_t counted_before = counted_failures_;
   store_result<T> answer;
   try {
     answer = co_await retrying(retry_, rng_, by, attempt);
@@ -66,7 +70,12 @@ awaitable<store_result<T>> guarded_store::call(deadline by,
     if (const auto failed = failures_in_a_row_.exchange(0))
       emit_event(on_event_, {event_kind::cache_recovered, name_, {}, failed});
   }
-  admitted.report(answer ? call_outcome::success : call_outcome::failure);
+  // Of a crowd's failures, one counts only if its call began after the last that did. So a burst is one failure at
+  // most, while a store that is really down opens the circuit within a few budgets.
+  const bool repeats = !answer && answer.error().fault != store_fault::refused && among_others.was_crowded() &&
+                       counted_failures_ != counted_before;
+  if (!answer && !repeats) ++counted_failures_;
+  if (!repeats) admitted.report(answer ? call_outcome::success : call_outcome::failure);
   co_return answer;
 }
 

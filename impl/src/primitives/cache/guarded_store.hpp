@@ -44,6 +44,7 @@ class guarded_store {
   bool refusal_told_ = false;
   std::atomic<std::uint64_t> failures_ = 0;
   std::atomic<std::uint64_t> failures_in_a_row_ = 0;
+  std::atomic<std::uint64_t> counted_failures_ = 0;  ///< Those that the breaker was told of.
 };
 
 }  // namespace fencepost::detail

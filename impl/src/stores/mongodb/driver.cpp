@@ -177,7 +177,10 @@ class collection final : public documents::driver {
 void open_mongodb(store& opened, std::string_view url, const store_options& options) {
   const auto home = std::make_shared<mongodb::collection>(std::string{url}, options.command_timeout);
   opened.locks = std::make_shared<documents::locks>(home);
-  opened.records = opened.cache = std::make_shared<documents::records>(home);
+  opened.records = std::make_shared<documents::records>(home);
+  // With threads and connections of their own, so that no renewal queues behind their values.
+  const auto for_caches = std::make_shared<mongodb::collection>(std::string{url}, options.command_timeout);
+  opened.cache = std::make_shared<documents::records>(for_caches);
 }
 
 }  // namespace fencepost::detail

@@ -20,9 +20,17 @@ bool failed_with(const store_result<reply>& answer, std::string_view code) {
 
 }  // namespace
 
-client::~client() {
-  commands_->close("the store was closed");
-  wakeups_->close("the store was closed");
+client::~client() { close_all("the store was closed"); }
+
+std::shared_ptr<connection> client::connection_for_caches(connection_settings settings) {
+  settings.sheds_backlog = true;
+  return std::make_shared<connection>(settings);
+}
+
+void client::close_all(std::string_view why) {
+  commands_->close(why);
+  cache_->close(why);
+  wakeups_->close(why);
 }
 
 std::string client::digest_of(const std::string* source) {
@@ -36,17 +44,15 @@ void client::forget_scripts() {
   digests_.clear();
 }
 
-void client::leave_replica() {
-  commands_->close("it has become a replica");
-  wakeups_->close("it has become a replica");
-}
+void client::leave_replica() { close_all("it has become a replica"); }
 
 awaitable<store_result<reply>> client::evaluate(const script_call& script, deadline by) {
   const birth began;
+  connection& link = script.for_a_cache ? *cache_ : *commands_;
   store_result<reply> answer;
   std::string digest = digest_of(script.source);
   if (!digest.empty()) {
-    answer = co_await commands_->call(format_script("EVALSHA", digest, script), by);
+    answer = co_await link.call(format_script("EVALSHA", digest, script), by);
     if (failed_with(answer, "NOSCRIPT") && !began.inherited()) {
       forget_scripts();
       digest = digest_of(script.source);
@@ -54,8 +60,8 @@ awaitable<store_result<reply>> client::evaluate(const script_call& script, deadl
   }
   if (digest.empty()) {
     // Pipelined, so that learning the digest costs no round trip.
-    const auto load = commands_->submit(format_command({"SCRIPT", "LOAD", *script.source}), by);
-    answer = co_await commands_->call(format_script("EVAL", *script.source, script), by);
+    const auto load = link.submit(format_command({"SCRIPT", "LOAD", *script.source}), by);
+    answer = co_await link.call(format_script("EVAL", *script.source, script), by);
     if (load->changed.epoch() != 0 && load->answer && load->answer->has_value()) {
       const std::scoped_lock lock{mutex_};
       digests_[script.source] = text_of(***load->answer);

@@ -12,13 +12,17 @@ struct script_call {
   const std::string* source;
   std::vector<std::string> keys;
   std::vector<std::string> arguments;
+  bool for_a_cache = false;
 };
 
-/// The two connections of one store, and the scripts that the server knows. Thread-safe.
+/// The connections of one store, and the scripts that the server knows. Caches have one to themselves, so that no
+/// renewal queues behind their values. Thread-safe.
 class client {
  public:
   client(const connection_settings& settings, std::shared_ptr<connection> commands)
-      : commands_{std::move(commands)}, wakeups_{std::make_shared<subscriber>(settings)} {}
+      : commands_{std::move(commands)},
+        cache_{connection_for_caches(settings)},
+        wakeups_{std::make_shared<subscriber>(settings)} {}
   explicit client(const connection_settings& settings) : client{settings, std::make_shared<connection>(settings)} {}
   client(const client&) = delete;
   client& operator=(const client&) = delete;
@@ -37,9 +41,12 @@ class client {
   virtual void leave_replica();
 
  private:
+  static std::shared_ptr<connection> connection_for_caches(connection_settings settings);
+  void close_all(std::string_view why);
   std::string digest_of(const std::string* source);
 
   std::shared_ptr<connection> commands_;
+  std::shared_ptr<connection> cache_;
   std::shared_ptr<subscriber> wakeups_;
   std::mutex mutex_;
   std::map<const std::string*, std::string> digests_;

@@ -46,6 +46,7 @@ struct connection::socket_state {
   reply_reader reader{redisReaderCreate()};
   std::array<char, 16384> input;  // NOLINT(cppcoreguidelines-pro-type-member-init): filled by the socket.
   std::string output;
+  std::size_t written = 0;  ///< Of `output`, which is cleared once it all is.
   deadline opened = steady_now();
   deadline last_heard = opened;
 
@@ -110,6 +111,7 @@ std::shared_ptr<request> connection::submit(std::string command, deadline by, bo
   const std::scoped_lock lock{mutex_};
   const scope_exit at_end{[this] { count_work(); }};
   close_if_inherited();
+  if (settings_.sheds_backlog && machine_->is_far_behind(made->since)) fail("is too far behind");
   const bool idle = machine_->is(link_state::ready) && !machine_->expects_reply();
   if (idle && !io_->read_pending && io_->went_stale(made->since)) fail("closed");
   act(machine_->submit(made));
@@ -201,7 +203,12 @@ void connection::write() {
   io_->write_pending = false;
   if (io_->output.empty()) machine_->take_unsent(steady_now(), [this](std::string_view bytes) { enqueue(bytes); });
   error_code error;
-  if (!io_->output.empty()) io_->output.erase(0, io_->socket.write_some(asio::buffer(io_->output), error));
+  if (!io_->output.empty()) io_->written += io_->socket.write_some(asio::buffer(io_->output) + io_->written, error);
+  if (io_->written == io_->output.size()) {
+    io_->output.clear();
+    // A burst of large values is not to keep its buffer for the life of the socket.
+    if (std::exchange(io_->written, 0) > std::size_t{1} << 20U) io_->output.shrink_to_fit();
+  }
   if (error && error != asio::error::would_block) return fail(error.message());
   if (!io_->output.empty() || machine_->has_unsent()) {
     io_->write_pending = true;

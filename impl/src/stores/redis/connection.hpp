@@ -11,6 +11,9 @@ struct connection_settings {
   boost::asio::any_io_executor executor;
   address server;
   duration command_timeout{};
+  /// Whether to replace a socket that is far behind with replies that nobody waits for. Commands on the next socket
+  /// can then overtake those.
+  bool sheds_backlog = false;
 };
 
 /// One pipelined connection, opened on demand: the socket, TLS and timer under a `connection_machine`. It keeps the

@@ -113,6 +113,12 @@ void connection_machine::abandon(const std::shared_ptr<request>& left) {
   if (const auto place = std::ranges::find(queued_, left); place != queued_.end()) queued_.erase(place);
 }
 
+bool connection_machine::is_far_behind(deadline now) const {
+  constexpr std::ptrdiff_t many = 16;
+  const auto timed_out = [now](const std::shared_ptr<request>& each) { return each->by <= now; };
+  return std::ssize(awaited_) >= many && std::all_of(awaited_.begin(), awaited_.begin() + many, timed_out);
+}
+
 // From the newest, which is the last to be left.
 bool connection_machine::has_callers() const {
   const auto has_caller = [](const std::shared_ptr<request>& each) { return each->awaited && !each->answer; };

@@ -71,6 +71,9 @@ class connection_machine {
   /// When a socket that was opened at `opened` will have owed an answer for too long. Nothing if it owes none.
   [[nodiscard]] virtual std::optional<deadline> silence_limit(deadline opened) const;
 
+  /// Whether a new request would wait behind the replies to many whose time has run out.
+  [[nodiscard]] bool is_far_behind(deadline now) const;
+
   [[nodiscard]] bool is(state which) const { return state_ == which; }
   [[nodiscard]] bool expects_reply() const { return is(state::greeting) || !awaited_.empty(); }
   [[nodiscard]] bool has_callers() const;

@@ -69,15 +69,12 @@ std::optional<record> parse_record(std::string_view stored, std::int64_t millise
 
 }  // namespace
 
-records::records(std::shared_ptr<client> server)
-    : server_{std::move(server)},
-      read_script_{read_records_lua},
-      write_script_{write_record_lua},
-      erase_script_{"return redis.call('DEL', KEYS[1])"} {}
+records::records(std::shared_ptr<client> server, bool for_a_cache)
+    : server_{std::move(server)}, for_a_cache_{for_a_cache} {}
 
 awaitable<store_result<std::vector<std::optional<record>>>> records::read(const std::vector<record_query>& queries,
                                                                           deadline by) {
-  script_call script{.source = &read_script_};
+  script_call script{.source = &scripts().read, .for_a_cache = for_a_cache_};
   for (const record_query& query : queries) {
     const char* changing = query.mode == read_mode::claim ? "c" : "r";
     script.keys.push_back(record_key(query.key));
@@ -97,6 +94,7 @@ awaitable<store_result<std::vector<std::optional<record>>>> records::read(const 
 }
 
 awaitable<store_result<bool>> records::ask(script_call script, deadline by) {
+  script.for_a_cache = for_a_cache_;
   const auto answer = co_await server_->evaluate(script, by);
   if (!answer) co_return answer.error();
   co_return (*answer)->integer == 1;

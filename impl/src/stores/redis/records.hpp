@@ -9,7 +9,7 @@ namespace fencepost::detail::redis {
 /// A record is a string: the version `1`, the revision in 16 hexadecimal digits, and the value.
 class records : public record_store {
  public:
-  explicit records(std::shared_ptr<client> server);
+  explicit records(std::shared_ptr<client> server, bool for_a_cache = false);
 
   awaitable<store_result<std::vector<std::optional<record>>>> read(const std::vector<record_query>& queries,
                                                                    deadline by) override;
@@ -20,9 +20,7 @@ class records : public record_store {
   awaitable<store_result<bool>> ask(script_call script, deadline by);
 
   std::shared_ptr<client> server_;
-  std::string read_script_;
-  std::string write_script_;
-  std::string erase_script_;
+  bool for_a_cache_;
 };
 
 }  // namespace fencepost::detail::redis
