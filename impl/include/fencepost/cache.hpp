@@ -78,6 +78,7 @@ class cache : public cache_base {
   [[nodiscard]] awaitable<cache_result<T>> peek(std::string key) const { return typed(*this, std::move(key), {}, {}); }
 
   /// Replaces the entry. Of writes and loads of one key that overlap, any one may be the last.
+  /// A value past the store's limit only removes the entry, and is not acknowledged.
   [[nodiscard]] awaitable<write_result> set(std::string key, const T& value, cache_tags tags = {}) const {
     return write(std::move(key), std::move(tags), Codec::encode(value));
   }

@@ -24,6 +24,7 @@ enum class event_kind : std::uint8_t {
   breaker_closed,
   breaker_isolated,
   schedule_failed,  ///< The first run in a row that `run_every` could not start or record, for want of the store.
+  value_too_large,  ///< A value was not cached, since its store can hold none of that size.
 };
 
 /// Such as `lease-lost`, for a log line or a metric's name.

@@ -38,6 +38,7 @@ class merged_records final : public record_store {
   }
 
   [[nodiscard]] bool merges_requests() const override { return true; }
+  [[nodiscard]] std::size_t largest_record() const override { return real_->largest_record(); }
 
  private:
   /// All but the fresh revisions.

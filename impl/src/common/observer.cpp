@@ -21,6 +21,7 @@ std::string_view name_of(event_kind kind) {
     case event_kind::breaker_closed: return "breaker-closed";
     case event_kind::breaker_isolated: return "breaker-isolated";
     case event_kind::schedule_failed: return "schedule-failed";
+    case event_kind::value_too_large: return "value-too-large";
   }
   return "unknown";
 }

@@ -46,6 +46,7 @@ class forwarding_records : public record_store {
   }
   awaitable<store_result<bool>> erase(const std::string& key, deadline by) override { return real_->erase(key, by); }
   [[nodiscard]] bool merges_requests() const override { return real_->merges_requests(); }
+  [[nodiscard]] std::size_t largest_record() const override { return real_->largest_record(); }
 
  protected:
   std::shared_ptr<record_store> real_;

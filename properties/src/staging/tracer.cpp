@@ -175,6 +175,7 @@ class traced_records final : public record_store {
   }
 
   [[nodiscard]] bool merges_requests() const override { return real_->merges_requests(); }
+  [[nodiscard]] std::size_t largest_record() const override { return real_->largest_record(); }
 
  private:
   std::shared_ptr<record_store> real_;

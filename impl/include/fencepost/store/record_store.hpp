@@ -78,6 +78,9 @@ class record_store {
   /// Whether equal reads and erases that overlap cost little, because it makes one request for them or needs none.
   /// If not, a cache merges them itself.
   [[nodiscard]] virtual bool merges_requests() const { return false; }
+
+  /// The most bytes in a record's key and value together. A cache does not send more.
+  [[nodiscard]] virtual std::size_t largest_record() const { return SIZE_MAX; }
 };
 
 }  // namespace fencepost

@@ -1,6 +1,9 @@
 #include "primitives/cache/core.hpp"
 
+#include <fmt/format.h>
+
 #include "common/job.hpp"
+#include "common/observer.hpp"
 #include "common/require.hpp"
 
 namespace fencepost {
@@ -87,6 +90,17 @@ record_write cache_core::write_for(const std::string& key, const cache_claim& cl
           .value = cache_entry{claim.current, options_.max_stale, bytes}.encode(),
           .expected = claim.expected,
           .lifetime = options_.expires == expiry::eternal ? forever : options_.lifetime + options_.max_stale};
+}
+
+std::string cache_core::refusal_of(const std::string& key, const generations& tags, std::size_t size) const {
+  // An empty value has one digit for its length.
+  const std::size_t around = entry_key(key).size() + cache_entry{tags, options_.max_stale, {}}.encode().size() - 1;
+  const std::size_t needed = around + std::to_string(size).size() + size;
+  if (needed <= store_.largest_record()) return {};
+  std::string why = fmt::format("the value of \"{}\" takes {} bytes with its key and tags; the store's limit is {}",
+                                key, needed, store_.largest_record());
+  emit_event(options_.on_event, {event_kind::value_too_large, options_.name, why});
+  return why;
 }
 
 void cache_core::count(std::uint64_t cache_statistics::* counter) {

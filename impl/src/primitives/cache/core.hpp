@@ -91,6 +91,10 @@ class cache_core : public std::enable_shared_from_this<cache_core> {
   [[nodiscard]] std::vector<record_query> queries_for(const std::string& key, const cache_tags& tags,
                                                       read_mode mode) const;
   [[nodiscard]] record_write write_for(const std::string& key, const cache_claim& claim, std::string_view bytes) const;
+
+  /// Why the store cannot hold this value, of which the observer is told too. Empty if it can.
+  [[nodiscard]] std::string refusal_of(const std::string& key, const generations& tags, std::size_t size) const;
+
   static cache_claim claim_of(const guarded_store::found_records& found, const cache_tags& tags);
 
   awaitable<lookup> look_up(const std::string& key, const cache_tags& tags, read_mode mode, const decoder& decode);

@@ -21,6 +21,7 @@ class guarded_store {
   awaitable<store_result<bool>> write(record_write change, deadline by);
   awaitable<store_result<bool>> erase(std::string key, deadline by);
 
+  [[nodiscard]] std::size_t largest_record() const { return records_->largest_record(); }
   [[nodiscard]] breaker_state circuit() const { return breaker_.state(); }
   [[nodiscard]] std::uint64_t failures() const { return failures_; }
 

@@ -74,7 +74,8 @@ awaitable<void> cache_core::run_load(std::shared_ptr<flight> started, std::share
   }
 
   // A value stays in the table until it is in the store, so that no caller finds it in neither.
-  const bool writes_back = started->status == cache_status::loaded && started->claim;
+  const bool writes_back = started->status == cache_status::loaded && started->claim &&
+                           refusal_of(started->key, started->claim->current, started->value.size()).empty();
   if (writes_back) {
     announce(started);
     co_await store_.write(write_for(started->key, *started->claim, started->value), budget());

@@ -85,17 +85,26 @@ awaitable<write_result> cache_core::write(std::string key, cache_tags tags, std:
   unsettled_write change{shared_from_this(), entry_key(key)};
   const deadline by = budget();
   store_result<bool> written = false;
+  std::string refusal;
   for (int round = 0; round < 2 && written && !*written; ++round) {
     const auto found = co_await store_.read(queries_for(key, tags, read_mode::reset), by);
     if (found && found->front() && found->front()->time_left <= duration::zero()) {
       written = true;
     } else if (found) {
-      written = co_await store_.write(write_for(key, claim_of(*found, tags), bytes), by);
+      const cache_claim claim = claim_of(*found, tags);
+      refusal = refusal_of(key, claim.current, bytes.size());
+      written = !refusal.empty();
+      if (refusal.empty()) written = co_await store_.write(write_for(key, claim, bytes), by);
     } else {
       written = found.error();
     }
   }
-  co_return change.settle(written);
+  if (!written && yields_.due()) co_await yield_now();
+  // A value that is refused has still removed the old entry, so nothing is owed.
+  const write_result result = change.settle(written);
+  if (refusal.empty()) co_return result;
+  if (!options_.fail_open) throw store_failure{{store_fault::refused, refusal}};
+  co_return write_result{.error = refusal};
 }
 
 }  // namespace fencepost::detail

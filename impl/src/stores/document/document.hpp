@@ -58,6 +58,9 @@ class driver {
   /// How far two readings of the store's clock can overstate the time between them.
   [[nodiscard]] virtual store_time clock_margin() const { return {}; }
 
+  /// As `record_store::largest_record`.
+  [[nodiscard]] virtual std::size_t largest_body() const { return SIZE_MAX; }
+
   /// Whether it delivers `change::wake` to `watch`, which is as `lock_store::watch`, once `listen` has been called.
   [[nodiscard]] virtual bool wakes() const { return false; }
   virtual std::shared_ptr<void> watch(const owner_id& /*owner*/, const std::function<void(duration)>& /*wake*/) {

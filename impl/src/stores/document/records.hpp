@@ -16,6 +16,7 @@ class records final : public record_store {
                                                                    deadline by) override;
   awaitable<store_result<bool>> write(const record_write& wanted, deadline by) override;
   awaitable<store_result<bool>> erase(const std::string& key, deadline by) override;
+  [[nodiscard]] std::size_t largest_record() const override { return driver_->largest_body(); }
 
  private:
   awaitable<store_result<bool>> ask(std::string id, const driver::decision& decide, const bool& answer, deadline by);

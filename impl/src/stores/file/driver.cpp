@@ -27,6 +27,9 @@ class file_driver final : public driver {
     return run<bool>(by, [=, fresh = new_etag()](folder& files) { return files.put(id, etag, wanted, fresh, by); });
   }
 
+  /// A file is read whole.
+  [[nodiscard]] std::size_t largest_body() const override { return std::size_t{2} << 30U; }
+
  private:
   template <class T>
   awaitable<store_result<T>> run(deadline by, std::function<T(folder&)> work) {

@@ -17,6 +17,7 @@ class records : public record_store {
   awaitable<store_result<bool>> write(const record_write& change, deadline by) override;
   awaitable<store_result<bool>> erase(const std::string& key, deadline by) override;
   [[nodiscard]] bool merges_requests() const override { return true; }
+  [[nodiscard]] std::size_t largest_record() const override { return ordinary_.limits().bytes; }
 
  private:
   std::optional<record> answer(const record_query& query, deadline now);

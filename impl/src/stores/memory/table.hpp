@@ -35,6 +35,7 @@ class table {
   /// Removes the rows that have expired, if the table has doubled since that was last done.
   void sweep(deadline now);
 
+  [[nodiscard]] const memory_limits& limits() const { return limits_; }
   [[nodiscard]] std::size_t size() const { return order_.size(); }
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
 

@@ -158,6 +158,11 @@ class collection final : public documents::driver {
 
   [[nodiscard]] store_time clock_margin() const override { return std::chrono::milliseconds{1}; }
 
+  /// A document may have 16 MiB, and an entry comes back in one with the records of its tags.
+  [[nodiscard]] std::size_t largest_body() const override {
+    return (std::size_t{16} << 20U) - (std::size_t{128} << 10U);
+  }
+
  private:
   struct shared {
     shared(const std::string& url, duration timeout) : server{url, timeout} {}

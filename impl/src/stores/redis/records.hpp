@@ -16,6 +16,9 @@ class records : public record_store {
   awaitable<store_result<bool>> write(const record_write& change, deadline by) override;
   awaitable<store_result<bool>> erase(const std::string& key, deadline by) override;
 
+  /// The server's default `proto-max-bulk-len`, less our header.
+  [[nodiscard]] std::size_t largest_record() const override { return (std::size_t{512} << 20U) - 17; }
+
  private:
   awaitable<store_result<bool>> ask(script_call script, deadline by);
 
