@@ -119,3 +119,32 @@ TEST_CASE("events rejects a failure of the store that is not told, and a count t
   run.operations[misses].value = 2;
   CHECK_THAT(said(cache_statistics(run, traced_terms())), broken("2 misses"));
 }
+
+TEST_CASE("a value is kept through an outage for its stated time, no longer and no less") {
+  traced_story run;
+  cache_terms terms = traced_terms();
+  terms.outage_lifetime = 3s;
+  const auto value = run.load(2ms, 1s, run.get(0s, 1001ms, "loaded bypassed", store_reply::not_applied));
+  run.add(1100ms, {.node = "b", .action = "invalidate", .key = "k"});
+  run.operations[run.get(2s, 2002ms, "hit bypassed", store_reply::not_applied)].value =
+      static_cast<std::int64_t>(value);
+  CHECK(said(freshness(run, terms)) == "held");
+  SECTION("longer") {
+    run.operations[run.get(4s, 4002ms, "hit bypassed", store_reply::not_applied)].value =
+        static_cast<std::int64_t>(value);
+    CHECK_THAT(said(freshness(run, terms)), broken("against an outage_lifetime"));
+  }
+  SECTION("less") {
+    run.load(2502ms, 3s, run.get(2500ms, 3s, "loaded bypassed", store_reply::not_applied));
+    CHECK_THAT(said(single_flight(run, terms)), broken("again in an outage"));
+  }
+}
+
+TEST_CASE("fail-open rejects a read that is shed with room for its load") {
+  traced_story run;
+  run.get(100ms, 102ms, "overloaded bypassed", store_reply::not_applied);
+  run.lasts(2s);
+  CHECK_THAT(said(fail_open(run, traced_terms())), broken("with room for more loads"));
+  run.load(2ms, 1s, run.get(0s, 1s, "loaded bypassed", store_reply::not_applied, "l"));
+  CHECK(said(fail_open(run, traced_terms())) == "held");
+}

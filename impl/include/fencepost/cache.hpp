@@ -50,7 +50,8 @@ class cache_base {
   std::shared_ptr<handle> handle_;
 };
 
-/// Values of one type, in front of a slower origin. An outage of the store makes reads slower, and fails none.
+/// Values of one type, in front of a slower origin. In an outage of the store, reads go to the origin, and those
+/// beyond what `max_loads` and its queue can take are `overloaded`. `outage_lifetime` makes that rare.
 /// Copies share one state. Thread-safe.
 ///
 ///     fencepost::cache<std::string> pages{store, {.name = "pages", .lifetime = 1min}};

@@ -224,7 +224,7 @@ std::map<std::string_view, count_range> counts_at(const detail::cache_history& c
       if (!known || is(each, res::hit)) counts[counter::hits].add(known);
       if (!known || is(each, res::stale)) counts[counter::stale_hits].add(known);
       if (!known || !is_any(each, res::hit, res::stale)) counts[counter::misses].add(known);
-      if (!known || detail::bypassed(each) || is(each, res::load_failed))
+      if (!known || (detail::bypassed(each) && !is(each, res::hit)) || is(each, res::load_failed))
         counts[counter::bypasses].add(known && detail::bypassed(each));
     }
     if (is(each, act::get) && !is_any(each, res::hit, res::unavailable)) {

@@ -8,6 +8,19 @@ bool outdates(const operation& write, const operation& source) {
          (is(source, act::load) ? source.start : source.end) < write.start;
 }
 
+/// Whether the node may have been running as many loads as it can at some time during the read.
+bool was_at_its_cap(const history& run, const cache_terms& terms, const detail::selection& loads,
+                    const operation& read) {
+  const detail::node_time time{run, read.node};
+  const auto overlaps = [&](const operation* load) {
+    return load->node == read.node && (load->start < read.end || time.at_once(load->start.time, read.end.time)) &&
+           (read.start < load->end || time.at_once(load->end.time, read.start.time));
+  };
+  // Loads that had their slots may have been killed before they could start.
+  return std::cmp_greater_equal(std::ranges::count_if(loads, overlaps), terms.max_loads) ||
+         !time.overdue(read.end.time, {}, never.time);
+}
+
 void check_lifetime(const detail::cache_history& cache, const operation& read, const operation& source,
                     detail::findings& found) {
   const history& run = *cache.run;
@@ -52,6 +65,11 @@ verdict fail_open(const history& run, const cache_terms& terms) {
                               model::quoted(call.key)),
                   {&call});
     }
+    if (is(call, res::overloaded) && detail::bypassed(call) && !was_at_its_cap(run, terms, loads, call)) {
+      found.blame(fmt::format("{} shed a read of {} in an outage, with room for more loads", call.node,
+                              model::quoted(call.key)),
+                  {&call});
+    }
     const duration allowed = terms.store_budget + detail::drift_over(terms.store_budget);
     if (call.end.time - call.start.time <= allowed) continue;
     auto otherwise_busy = detail::stretches_of(run, effect::freezes, call.node);
@@ -75,7 +93,15 @@ verdict freshness(const history& run, const cache_terms& terms) {
     if (source == nullptr) continue;
     found.next();
     // A read that cannot see the store may share a load that is running on its node, unless that node has written.
-    const bool shares = detail::bypassed(read) && source->node == read.node && read.start < source->end;
+    const bool is_local = detail::bypassed(read) && source->node == read.node;
+    const bool was_kept = is_local && is(read, res::hit);
+    const bool shares = is_local && (was_kept || read.start < source->end);
+    const duration age = cache.looked_until(read).time - source->start.time;
+    if (was_kept && age > terms.outage_lifetime + detail::drift_over(terms.outage_lifetime)) {
+      found.blame(fmt::format("{} read a value of {} that it had kept for {}, against an outage_lifetime of {}",
+                              read.node, model::quoted(read.key), seconds(age), seconds(terms.outage_lifetime)),
+                  {source, &read});
+    }
     for (const operation& write : run.operations) {
       if (read.start < write.start) break;
       if (!detail::is_write(write) || read.start < write.end || !outdates(write, *source)) continue;

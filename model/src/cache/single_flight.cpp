@@ -56,6 +56,32 @@ bool could_not_share(const detail::cache_history& cache, const operation& earlie
   return unsure(earlier) || unsure(later);
 }
 
+/// A load for a read that bypassed the store is needless if the node should still have had an earlier one's value.
+void check_not_kept(const detail::cache_history& cache, const operation& load, detail::findings& found) {
+  const history& run = *cache.run;
+  const operation* asker = detail::operation_at(run, load.parent);
+  if (cache.terms->outage_lifetime == duration::zero() || asker == nullptr || !detail::bypassed(*asker)) return;
+  const moment looked = cache.looked_until(*asker);
+  if (detail::fault_in(run, effect::freezes, asker->start.time, load.start.time, load.node) != nullptr) return;
+  for (const operation* earlier : cache.loads) {
+    const operation* first = detail::operation_at(run, earlier->parent);
+    if (first == nullptr || earlier->node != load.node || earlier->key != load.key || !detail::bypassed(*first))
+      continue;
+    if (first->how != outcome::ok || looked < first->end || !cache.same_life(load.node, earlier->start, looked))
+      continue;
+    if (!detail::too_soon(earlier->start.time, load.start.time, cache.terms->outage_lifetime)) continue;
+    const auto drops_it = [&](const operation& each) {
+      const bool saw_the_store = detail::is_read(each) && each.key == load.key && !detail::bypassed(each);
+      return (saw_the_store || changes(each, load.key)) && each.node == load.node && first->start < each.end &&
+             each.start < load.start;
+    };
+    if (std::ranges::any_of(run.operations, drops_it)) continue;
+    found.blame(
+        fmt::format("{} loaded {} again in an outage, within its outage_lifetime", load.node, model::quoted(load.key)),
+        {earlier, &load});
+  }
+}
+
 void check_pair(const detail::cache_history& cache, const operation& first, const operation& second,
                 detail::findings& found) {
   const history& run = *cache.run;
@@ -97,6 +123,7 @@ verdict single_flight(const history& run, const cache_terms& terms) {
       found.blame(fmt::format("{} ran {} loads at once, against a cap of {}", load->node, here.size(), terms.max_loads),
                   here);
     }
+    if (terms.traced) check_not_kept(cache, *load, found);
     // Its time counts from just before it began, and a freeze can come between.
     const operation* asker = detail::operation_at(run, load->parent);
     if (is(*load, res::cancelled) && detail::too_soon(load->start.time, load->end.time, terms.load_timeout)) {

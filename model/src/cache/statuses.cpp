@@ -60,7 +60,8 @@ class status_checker {
     if (detail::bypassed(read)) {
       const bool in_debt = cache_.in_debt(read.node, read.start, cache_.looked_until(read), covers);
       if (!store_failed(read) && !in_debt) blame(read, "nothing kept it from the store");
-      if (is_any(read, res::hit, res::stale, res::not_yet)) blame(read, "that needs the store");
+      const bool may_be_kept = is(read, res::hit) && cache_.terms->outage_lifetime != duration::zero();
+      if (is_any(read, res::hit, res::stale, res::not_yet) && !may_be_kept) blame(read, "that needs the store");
       if (!cache_.terms->fails_open && !is(read, res::unavailable) && (last_call_failed(read) || !in_debt)) {
         blame(read, "the store had failed, and fail_open is off");
       }

@@ -35,6 +35,7 @@ cache_options cache_options_of(const settings& chosen) {
   if (expires == "time-to-live") options.max_stale = chosen.length("max_stale");
   if (expires == "time-to-idle") options.expires = expiry::time_to_idle;
   if (expires == "eternal") options.expires = expiry::eternal;
+  if (options.fail_open) options.outage_lifetime = chosen.length("outage_lifetime");
   return options;
 }
 
@@ -84,8 +85,8 @@ class cache_client final : public actor {
 
   awaitable<bool> progress() override {
     const step probe{.action = "get", .key = "probe", .length = 1ms};
-    const cache_status status = co_await read(*cache_, probe);
-    co_return status == cache_status::hit;
+    const cache_answer answer = co_await read(*cache_, probe);
+    co_return answer.status == cache_status::hit && !answer.bypassed;
   }
 
   void audit() override {
@@ -151,7 +152,7 @@ class cache_client final : public actor {
     co_return std::to_string(loading.id());
   }
 
-  awaitable<cache_status> read(tested_cache& from, const step& next) {
+  awaitable<cache_answer> read(tested_cache& from, const step& next) {
     const bool peeks = next.action == "peek";
     const duration limit =
         where_->traces_primitives() ? limit_in(next, budget_ + queue_timeout + load_timeout) : duration{};
@@ -164,25 +165,26 @@ class cache_client final : public actor {
     } catch (const work_failure&) {
       run_->reach("load failed");
       asked.end(went_wrong, res::load_failed);
-      co_return cache_status::miss;
+      co_return cache_answer{};
     } catch (const boost::system::system_error&) {
       throw;
     } catch (const std::exception&) {
       asked.end(went_wrong, res::threw);
-      co_return cache_status::miss;
+      co_return cache_answer{};
     }
     constexpr std::array names{res::hit,     res::stale,      res::loaded,    res::miss,
                                res::not_yet, res::overloaded, res::timed_out, res::unavailable};
     std::string status{names.at(static_cast<std::size_t>(got.status)).text};
     run_->reach(status);
     run_->reach("fell through", got.bypassed && got.value);
+    run_->reach("kept through an outage", got.bypassed && got.status == cache_status::hit);
     run_->expect(got.value.has_value() == (got.status <= cache_status::loaded), "truthful",
                  "a read's value does not go with its status");
     if (where_->traces_primitives()) expect_error(got, asked.id());
     if (got.bypassed) status += model::bypassed_suffix;
     asked.end(got ? went_well : went_wrong, status,
               got.value ? codec<std::int64_t>::decode(*got.value).value_or(-1) : 0);
-    co_return got.status;
+    co_return static_cast<cache_answer>(got);
   }
 
   void expect_error(const cache_answer& got, model::operation_id read) {
@@ -200,13 +202,13 @@ class cache_client final : public actor {
     const step own{.action = "get",
                    .key = std::string{model::scope_prefix} + std::to_string(run_->now().order),
                    .length = next.length};
-    const cache_status first = co_await read(*scope, own);
-    const cache_status again = co_await read(*scope, own);
+    const cache_status first = (co_await read(*scope, own)).status;
+    const cache_status again = (co_await read(*scope, own)).status;
     run_->reach("scoped hit", again == cache_status::hit);
     run_->expect(first != cache_status::loaded || again == cache_status::hit || again == cache_status::loaded,
                  "truthful", "a scope did not keep what it had loaded");
     const step outside{.action = "peek", .key = own.key};
-    const cache_status seen = co_await read(*cache_, outside);
+    const cache_status seen = (co_await read(*cache_, outside)).status;
     run_->expect(seen != cache_status::hit, "truthful", "a scope's entry was seen outside it");
   }
 
@@ -240,24 +242,26 @@ class cache_client final : public actor {
 
 model::cache_terms cache_terms_of(const settings& chosen, const staged_store& where) {
   const cache_options options = cache_options_of(chosen);
-  return {.store_budget = options.store_budget,
-          .fails_open = options.fail_open,
-          .lifetime = options.expires == expiry::time_to_live ? options.lifetime : duration{},
-          .max_stale = options.max_stale,
-          .max_loads = options.max_loads,
-          .load_timeout = load_timeout,
-          .evicts = chosen.text("store") == "memory" && chosen.number("memory_entries") < 1000,
-          .traced = where.traces_primitives(),
-          .name = "default",
-          .time_to_idle =
-              options.expires == expiry::time_to_idle && where.traces_primitives() ? options.lifetime : duration{},
-          .waits_for_load = options.wait_for_load,
-          .max_queued_loads = options.max_queued_loads,
-          .queue_timeout = queue_timeout,
-          .max_pending_invalidations = options.max_pending_invalidations,
-          .consecutive_failures = options.breaker.consecutive_failures,
-          .retry = {options.store_budget, options.retry.retries, options.retry.first_delay, options.retry.max_delay,
-                    false}};
+  return {
+      .store_budget = options.store_budget,
+      .fails_open = options.fail_open,
+      .lifetime = options.expires == expiry::time_to_live ? options.lifetime : duration{},
+      .max_stale = options.max_stale,
+      .max_loads = options.max_loads,
+      .load_timeout = load_timeout,
+      .evicts = chosen.text("store") == "memory" && chosen.number("memory_entries") < 1000,
+      .traced = where.traces_primitives(),
+      .name = "default",
+      .time_to_idle =
+          options.expires == expiry::time_to_idle && where.traces_primitives() ? options.lifetime : duration{},
+      .waits_for_load = options.wait_for_load,
+      .max_queued_loads = options.max_queued_loads,
+      .queue_timeout = queue_timeout,
+      .max_pending_invalidations = options.max_pending_invalidations,
+      .consecutive_failures = options.breaker.consecutive_failures,
+      .retry = {options.store_budget, options.retry.retries, options.retry.first_delay, options.retry.max_delay, false},
+      .outage_lifetime = options.expires == expiry::eternal ? options.outage_lifetime
+                                                            : std::min(options.outage_lifetime, options.lifetime)};
 }
 
 void set_up_cache(stage& run) {
@@ -312,6 +316,7 @@ workload cache_workload() {
                                          {"memory_entries", {100'000, 2}},
                                          {"eviction", {"lru", "fifo", "random"}},
                                          {"retries", {3, 3, 0, 1}},
+                                         {"outage_lifetime", {0s, 0s, 1500ms}},
                                          {"observer", {"own", "store"}}},
                                         true),
           .actions = with_drills({{.name = "get", .weight = 14, .keyed = true, .timed = true},
@@ -329,7 +334,7 @@ workload cache_workload() {
                          "persists", "cost", "events", "drills"},
           .probes = {"hit", "stale", "loaded", "miss", "not-yet", "overloaded", "timed-out", "unavailable",
                      "fell through", "load failed", "scoped hit", "write not acknowledged", "breaker tripped",
-                     "damaged entry", "backlog overflowed", "unhealthy"},
+                     "damaged entry", "backlog overflowed", "unhealthy", "kept through an outage"},
           .shape_of = cache_shape,
           .set_up = set_up_cache};
 }

@@ -48,6 +48,15 @@ struct cache_options {
   retry_options retry{};
 
   observer on_event{};
+
+  /// With `fail_open`: a value that was loaded while the store was out of reach is kept in this process for this long
+  /// from the start of its load, and answers the reads that cannot reach it either. So the origin sees each key once
+  /// in that time, but a write or an invalidation on another node goes unseen for as long. Never longer than
+  /// `lifetime`. Zero keeps nothing.
+  duration outage_lifetime{};
+
+  /// Of those values and their keys. The oldest go first.
+  std::size_t max_outage_bytes = std::size_t{64} << 20U;
 };
 
 }  // namespace fencepost

@@ -8,7 +8,7 @@
 namespace fencepost {
 
 enum class cache_status : std::uint8_t {
-  hit,
+  hit,          ///< With `bypassed`, it is a value that was kept for `outage_lifetime`.
   stale,        ///< Past its lifetime, within `max_stale`.
   loaded,       ///< By this call's loader, or by one that it shared.
   miss,         ///< From `peek`.

@@ -24,6 +24,13 @@ cache_options checked(cache_options options, const store& where) {
   options.store_budget = length_or_forever(options.store_budget, "store_budget");
   options.queue_timeout = length_or_forever(options.queue_timeout, "queue_timeout");
   options.load_timeout = length_or_forever(options.load_timeout, "load_timeout");
+  if (options.outage_lifetime != duration::zero()) {
+    options.outage_lifetime = length_or_forever(options.outage_lifetime, "outage_lifetime");
+    require(options.fail_open, "outage_lifetime", "needs fail_open");
+    require(options.max_outage_bytes > 0, "max_outage_bytes", "must be positive");
+    if (options.expires != expiry::eternal)
+      options.outage_lifetime = std::min(options.outage_lifetime, options.lifetime);
+  }
   require(options.max_loads > 0, "max_loads", "must be positive");
   require(options.max_pending_invalidations > 0, "max_pending_invalidations", "must be positive");
   if (!options.on_event) options.on_event = where.on_event;

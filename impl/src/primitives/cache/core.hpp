@@ -9,6 +9,7 @@
 #include "primitives/cache/entry.hpp"
 #include "primitives/cache/guarded_store.hpp"
 #include "primitives/cache/load_limiter.hpp"
+#include "primitives/cache/outage_entries.hpp"
 
 namespace fencepost::detail {
 
@@ -99,6 +100,10 @@ class cache_core : public std::enable_shared_from_this<cache_core> {
 
   awaitable<lookup> look_up(const std::string& key, const cache_tags& tags, read_mode mode, const decoder& decode);
   awaitable<store_result<bool>> is_current(const cache_entry& entry, generations known, deadline by);
+
+  /// The value that was kept for a read which `bypassed` the store. One that saw the store forgets it instead.
+  outage_entries::value kept_value(const std::string& key, bool bypassed);
+
   bool distrusts(const std::string& record_key, const cache_tags& tags);
 
   /// Gives the flight to wait for, or null if the queue is full. Sets `load` if the flight is new.
@@ -121,6 +126,7 @@ class cache_core : public std::enable_shared_from_this<cache_core> {
 
   std::mutex mutex_;
   backlog backlog_;
+  outage_entries kept_{options_.max_outage_bytes};
   bool retrying_ = false;
   cache_statistics counts_;
 };

@@ -51,7 +51,10 @@ void cache_core::forget(const std::shared_ptr<flight>& finished) {
 
 awaitable<void> cache_core::run_load(std::shared_ptr<flight> started, std::shared_ptr<load_limiter::ticket> ticket,
                                      loader source) {
+  const bool may_keep = !started->claim && options_.outage_lifetime != duration::zero();
+  boot_time began;
   if (co_await wait_on(ticket, 0, deadline_after(options_.queue_timeout)) == woken::notified) {
+    if (may_keep) began = boot_now();
     count(&cache_statistics::loads);
     const auto load = [&]() -> awaitable<void> {
       started->value = co_await source();
@@ -82,6 +85,10 @@ awaitable<void> cache_core::run_load(std::shared_ptr<flight> started, std::share
   }
   {
     const std::scoped_lock lock{mutex_};
+    if (may_keep && started->status == cache_status::loaded && !started->outdated) {
+      kept_.keep(entry_key(started->key), std::make_shared<const std::string>(started->value),
+                 began + options_.outage_lifetime);
+    }
     forget(started);
   }
   if (!writes_back) announce(started);

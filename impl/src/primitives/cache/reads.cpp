@@ -32,6 +32,14 @@ bool cache_core::distrusts(const std::string& record_key, const cache_tags& tags
          std::ranges::any_of(tags, [&](const std::string& tag) { return backlog_.covers(tag_key(tag)); });
 }
 
+outage_entries::value cache_core::kept_value(const std::string& key, bool bypassed) {
+  if (options_.outage_lifetime == duration::zero()) return nullptr;
+  const std::scoped_lock lock{mutex_};
+  if (kept_.empty()) return nullptr;
+  if (!bypassed) kept_.erase(entry_key(key));
+  return kept_.find(entry_key(key), boot_now());
+}
+
 // An entry may carry tags that its reader did not name. Only then is there a second read.
 awaitable<store_result<bool>> cache_core::is_current(const cache_entry& entry, generations known, deadline by) {
   cache_tags unknown;
@@ -84,13 +92,15 @@ awaitable<cache_core::lookup> cache_core::look_up(const std::string& key, const 
 
 awaitable<cache_answer> cache_core::read(std::string key, cache_tags tags, loader load, decoder decode) {
   auto [answer, claim] = co_await look_up(key, tags, load ? read_mode::claim : read_mode::peek, decode);
+  if (const auto kept = kept_value(key, answer.bypassed); kept && decodes(decode, *kept))
+    answer.status = cache_status::hit;
   const bool stale = answer.status == cache_status::stale;
   if (answer.status == cache_status::miss) {
     count(&cache_statistics::misses);
+    if (answer.bypassed) count(&cache_statistics::bypasses);
   } else {
     count(stale ? &cache_statistics::stale_hits : &cache_statistics::hits);
   }
-  if (answer.bypassed) count(&cache_statistics::bypasses);
   if (!answer.error.empty() && !options_.fail_open) answer.status = cache_status::unavailable;
   if (!load || (answer.status != cache_status::miss && !stale)) {
     if (answer.bypassed && yields_.due()) co_await yield_now();

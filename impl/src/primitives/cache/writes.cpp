@@ -16,6 +16,8 @@ class cache_core::unsettled_write {
     const bool is_tag = key_.starts_with(home_->tag_key({}));
     auto [place, last] = is_tag ? std::pair{flights.begin(), flights.end()} : flights.equal_range(key_);
     for (; place != last; ++place) place->second->outdated = true;
+    if (is_tag) home_->kept_.clear();
+    home_->kept_.erase(key_);
   }
   unsettled_write(const unsettled_write&) = delete;
   unsettled_write& operator=(const unsettled_write&) = delete;

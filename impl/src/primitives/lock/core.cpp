@@ -23,17 +23,6 @@ lock_core::lock_core(const store& where, lock_options chosen, std::string_view k
   prefix = key_part(kind) + key_part(options.name_space);
 }
 
-boot_time lock_core::now() const {
-#ifdef CLOCK_BOOTTIME
-  constexpr clockid_t clock = CLOCK_BOOTTIME;
-#else
-  constexpr clockid_t clock = CLOCK_MONOTONIC;  // Runs through sleep on macOS.
-#endif
-  timespec time{};
-  std::ignore = clock_gettime(clock, &time);
-  return boot_time{std::chrono::seconds{time.tv_sec} + duration{time.tv_nsec}};
-}
-
 awaitable<acquire_all_result> lock_core::acquire_all(std::vector<std::string> names, duration wait) {
   if (names.empty()) co_await yield_now();
   std::ranges::sort(names);

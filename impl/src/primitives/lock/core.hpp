@@ -2,17 +2,12 @@
 
 #include <fencepost/lock.hpp>
 
+#include "common/boot_clock.hpp"
 #include "common/job.hpp"
 #include "common/yield.hpp"
 #include "primitives/retrying.hpp"
 
 namespace fencepost::detail {
-
-/// A reading of a clock that never goes back and runs through suspend.
-struct boot_clock {
-  using duration = fencepost::duration;
-};
-using boot_time = std::chrono::time_point<boot_clock>;
 
 struct dropped_leases;
 
@@ -43,7 +38,7 @@ struct lock_core : std::enable_shared_from_this<lock_core> {
   /// Undoes whatever a request that got no lease may have left in the store.
   awaitable<void> withdraw(lock_request request, birth asked);
 
-  [[nodiscard]] virtual boot_time now() const;
+  [[nodiscard]] virtual boot_time now() const { return boot_now(); }
 
   /// Counted from the send: the store may have started the lease at any moment after it.
   [[nodiscard]] virtual boot_time valid_until(boot_time sent) const { return sent + usable_lease; }

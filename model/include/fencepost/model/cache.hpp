@@ -42,13 +42,16 @@ struct cache_terms {
   std::size_t max_pending_invalidations = 10'000;
   std::size_t consecutive_failures = 5;
   retry_terms retry{};
+  duration outage_lifetime{};
 };
 
-/// No read fails because of the store, and no call waits for it beyond its budget, time frozen aside.
+/// No read fails because of the store, unless its node is running as many loads as it may, and no call waits for it
+/// beyond its budget, time frozen aside.
 [[nodiscard]] verdict fail_open(const history& run, const cache_terms& terms);
 
 /// A read returns nothing older than an acknowledged write or invalidation before it, nor past its lifetime. A traced
-/// cache does not return what its own unacknowledged writes have outdated either.
+/// cache does not return what its own unacknowledged writes have outdated either. One that cannot reach the store may
+/// return what its node loaded within `outage_lifetime`, whatever other nodes have written.
 /// Assumes that the store does not roll back.
 [[nodiscard]] verdict freshness(const history& run, const cache_terms& terms);
 
