@@ -148,3 +148,15 @@ TEST_CASE("fail-open rejects a read that is shed with room for its load") {
   run.load(2ms, 1s, run.get(0s, 1s, "loaded bypassed", store_reply::not_applied, "l"));
   CHECK(said(fail_open(run, traced_terms())) == "held");
 }
+
+TEST_CASE("in-order rejects a nested load that queues, and the cap does not count one") {
+  traced_story run;
+  const auto outer = run.load(2ms, 3s, run.get(0s, 3s, "loaded", store_reply::no));
+  const auto inner = run.get(10ms, 2s, "loaded", store_reply::no, "part");
+  run.operations[inner].parent = outer;
+  const auto part = run.load(12ms, 2s, inner);
+  CHECK(said(load_queue(run, traced_terms())) == "held");
+  CHECK(said(single_flight(run, traced_terms())) == "held");
+  run.operations[part].start.time = 1s;
+  CHECK_THAT(said(load_queue(run, traced_terms())), broken("had to queue"));
+}

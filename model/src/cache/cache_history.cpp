@@ -4,6 +4,11 @@
 
 namespace fencepost::model::detail {
 
+bool is_nested(const history& run, const operation& what) {
+  const operation* read = is(what, act::load) ? operation_at(run, what.parent) : &what;
+  return read != nullptr && read->parent.has_value();
+}
+
 const operation* source_of(const history& run, const operation& read) {
   const operation* source = operation_at(run, static_cast<operation_id>(field::source(read)));
   const bool fits = source != nullptr && source->key == read.key && source->start < read.end &&

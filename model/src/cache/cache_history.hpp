@@ -12,6 +12,9 @@ inline bool is_write(const operation& what) { return is_any(what, act::set, act:
 inline bool is_scoped(const operation& what) { return what.key.starts_with(scope_prefix); }
 inline bool bypassed(const operation& read) { return read.result.ends_with(bypassed_suffix); }
 
+/// Whether it is a read that a loader made, or the load of one.
+bool is_nested(const history& run, const operation& what);
+
 /// The `load` or `set` whose value a read gave, or null if there was none.
 const operation* source_of(const history& run, const operation& read);
 

@@ -114,6 +114,17 @@ class queue_checker {
   detail::node_time time_;
 };
 
+/// The load that a loader waits for is neither queued nor refused, since that loader has a slot.
+void check_nested(const detail::cache_history& cache, const operation& get, detail::findings& found) {
+  found.next();
+  const operation* load = cache.family.child(get, act::load);
+  const detail::node_time time{*cache.run, get.node};
+  const bool was_queued = load != nullptr && !time.at_once(cache.looked_until(get).time, load->start.time);
+  if (!was_queued && !is(get, res::overloaded)) return;
+  found.blame(fmt::format("a loader on {} had to queue for the load of {}", get.node, model::quoted(get.key)),
+              {&get, load});
+}
+
 }  // namespace
 
 verdict load_queue(const history& run, const cache_terms& terms) {
@@ -126,6 +137,10 @@ verdict load_queue(const history& run, const cache_terms& terms) {
   for (const operation& each : run.operations) {
     if (is(each, act::open_store)) finish(by_node[each.node]);
     if (!is(each, act::get) || is_any(each, res::hit, res::unavailable)) continue;
+    if (detail::is_nested(run, each)) {
+      check_nested(cache, each, found);
+      continue;
+    }
     by_node[each.node].push_back({&each, cache.family.child(each, act::load), cache.looked_until(each)});
   }
   for (auto& [node, demands] : by_node) finish(demands);

@@ -116,10 +116,10 @@ verdict single_flight(const history& run, const cache_terms& terms) {
     detail::selection here{load};
     for (const operation* other : running) {
       if (other->node != load->node) continue;
-      here.push_back(other);
+      if (!detail::is_nested(run, *other)) here.push_back(other);
       if (other->key == load->key) check_pair(cache, *other, *load, found);
     }
-    if (here.size() > terms.max_loads) {
+    if (here.size() > terms.max_loads && !detail::is_nested(run, *load)) {
       found.blame(fmt::format("{} ran {} loads at once, against a cap of {}", load->node, here.size(), terms.max_loads),
                   here);
     }

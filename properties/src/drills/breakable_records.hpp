@@ -12,7 +12,7 @@ class breakable_records final : public record_store {
   awaitable<store_result<std::vector<std::optional<record>>>> read(const std::vector<record_query>& queries,
                                                                    deadline by) override {
     read_at.push_back(std::chrono::steady_clock::now());
-    return unless_broken(real_->read(queries, by));
+    return unless_broken(real_->read(queries, by), answer_time);
   }
   awaitable<store_result<bool>> write(const record_write& change, deadline by) override {
     written_at.push_back(std::chrono::steady_clock::now());
@@ -20,7 +20,7 @@ class breakable_records final : public record_store {
   }
   awaitable<store_result<bool>> erase(const std::string& key, deadline by) override {
     erased_at.push_back(std::chrono::steady_clock::now());
-    return unless_broken(real_->erase(key, by));
+    return unless_broken(real_->erase(key, by), answer_time);
   }
 
   std::optional<store_error> error;
@@ -28,6 +28,7 @@ class breakable_records final : public record_store {
   bool throws = false;
   int slow_writes = 0;  ///< How many of the next writes are answered only after `write_time`.
   duration write_time{};
+  duration answer_time{};  ///< Of a read or an erase, even one that fails.
   std::vector<deadline> read_at;
   std::vector<deadline> written_at;
   std::vector<deadline> erased_at;
@@ -36,8 +37,12 @@ class breakable_records final : public record_store {
   template <class T>
   awaitable<store_result<T>> unless_broken(awaitable<store_result<T>> call, duration delay = {}) {
     if (throws) throw work_failure{"the store threw"};
-    if (error && spared-- <= 0) co_return *error;
-    store_result<T> answer = co_await std::move(call);
+    store_result<T> answer;
+    if (error && spared-- <= 0) {
+      answer = *error;
+    } else {
+      answer = co_await std::move(call);
+    }
     if (delay > duration::zero()) co_await sleep_for(delay);
     co_return answer;
   }

@@ -129,7 +129,11 @@ drill_set cache_drills() {
                     {"observers", cache_observers},
                     {"loops", cache_loops},
                     {"nested loads", nested_loads},
-                    {"cycles", cycles_of_loads}},
+                    {"cycles", cycles_of_loads},
+                    {"hot keys", hot_keys},
+                    {"crowds", crowds},
+                    {"large values", large_values},
+                    {"outage values", outage_values}},
           .on_store = {{"revisions", record_revisions}, {"lifetimes", record_lifetimes}}};
 }
 

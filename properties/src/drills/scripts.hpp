@@ -61,6 +61,12 @@ awaitable<void> cache_loops(drill& d);
 awaitable<void> nested_loads(drill& d);
 awaitable<void> cycles_of_loads(drill& d);
 
+// crowds.cpp
+awaitable<void> hot_keys(drill& d);
+awaitable<void> crowds(drill& d);
+awaitable<void> large_values(drill& d);
+awaitable<void> outage_values(drill& d);
+
 // redis.cpp
 awaitable<void> redis_errors(drill& d);
 awaitable<void> redis_greeting(drill& d);

@@ -1,3 +1,4 @@
+#include "common/job.hpp"
 #include "drills/drill.hpp"
 #include "staging/sealed.hpp"
 #include "workloads/backend.hpp"
@@ -53,6 +54,9 @@ cache_tags tags_of(std::int64_t bits) {
   return tags;
 }
 
+/// The number of a nested read is its depth.
+std::int64_t tag_bits(const step& next) { return next.action == "get-nested" ? 0 : next.number; }
+
 /// The workload's values are the ids of the operations that made them.
 std::int64_t source_in(std::string_view stored) {
   const std::vector<std::string> fields = unseal(stored);
@@ -70,7 +74,9 @@ class cache_client final : public actor {
         cache_{run.under_test().make_cache(store_, options())} {}
 
   awaitable<void> perform(const step& next) override {
-    if (next.action.starts_with("get") || next.action == "peek") {
+    if (next.action.ends_with("-burst")) {
+      co_await burst(next);
+    } else if (next.action.starts_with("get") || next.action == "peek") {
       co_await read(*cache_, next);
     } else if (next.action == "scope") {
       co_await use_scope(next);
@@ -142,9 +148,43 @@ class cache_client final : public actor {
     note_statistics();
   }
 
-  static awaitable<std::string> load(stage& run, const staged_backend& origin, step asked, model::operation_id get) {
+  /// The same step from several callers on one key, at one instant or a little apart.
+  awaitable<void> burst(const step& next) {
+    constexpr std::array sizes{3, 6, 18};
+    const int size = sizes.at(static_cast<std::size_t>(next.number) % sizes.size());
+    const duration gap = next.number < std::ssize(sizes) ? 0us : 300us;
+    const step each{.action = next.action.substr(0, next.action.find('-')), .key = next.key, .length = next.length};
+    std::vector<awaitable<void>> all;
+    all.reserve(static_cast<std::size_t>(size));
+    for (int place = 0; place < size; ++place) all.push_back(after(place * gap, each));
+    const detail::supervision no_limit;
+    const detail::work_end end = co_await detail::supervise(std::move(all), no_limit);
+    if (end.thrown) std::rethrow_exception(end.thrown);
+  }
+
+  awaitable<void> after(duration delay, step next) {
+    const auto self = shared_from_this();
+    if (delay > duration::zero()) co_await sleep_for(delay);
+    co_await perform(next);
+  }
+
+  /// Reads a key of its own first, with a loader that is one level less deep.
+  static awaitable<void> load_part(std::weak_ptr<actor> client, step asked, model::operation_id load) {
+    const auto self = std::static_pointer_cast<cache_client>(client.lock());
+    // A load that nobody waits for is not nested, and the history does not tell which those are.
+    if (!self || !self->where_->traces_primitives() || !self->run_->options().on("wait_for_load")) co_return;
+    const step part{.action = asked.number > 0 ? "get-nested" : "get",
+                    .key = "part-" + std::to_string(load),
+                    .length = asked.length / 2};
+    const cache_answer got = co_await self->read(*self->cache_, part, load);
+    self->run_->reach("nested load", got.status == cache_status::loaded);
+  }
+
+  static awaitable<std::string> load(stage& run, const staged_backend& origin, std::weak_ptr<actor> client, step asked,
+                                     model::operation_id get) {
     const duration limit = run.under_test().own_primitives ? duration{} : load_timeout;
-    call loading = run.begin(entry{act::load, asked.key}.under(get).with(field::tags, asked.number).within(limit));
+    call loading = run.begin(entry{act::load, asked.key}.under(get).with(field::tags, tag_bits(asked)).within(limit));
+    if (asked.action == "get-nested") co_await load_part(std::move(client), asked, loading.id());
     const bool answered = co_await origin.ask(asked.length, 2 * load_timeout);
     const bool loaded = answered && asked.action != "get-failing";
     loading.end(loaded ? went_well : went_wrong);
@@ -152,13 +192,15 @@ class cache_client final : public actor {
     co_return std::to_string(loading.id());
   }
 
-  awaitable<cache_answer> read(tested_cache& from, const step& next) {
+  awaitable<cache_answer> read(tested_cache& from, const step& next, std::optional<model::operation_id> inside = {}) {
     const bool peeks = next.action == "peek";
     const duration limit =
         where_->traces_primitives() ? limit_in(next, budget_ + queue_timeout + load_timeout) : duration{};
-    call asked = run_->begin(entry{peeks ? act::peek : act::get, next.key}.within(limit));
-    const auto loader = [run = run_, origin = origin_, next, id = asked.id()] { return load(*run, *origin, next, id); };
-    auto reading = peeks ? from.peek(next.key) : from.get(next.key, loader, tags_of(next.number));
+    call asked = run_->begin(entry{peeks ? act::peek : act::get, next.key}.under(inside).within(limit));
+    const auto loader = [run = run_, origin = origin_, client = weak_from_this(), next, id = asked.id()] {
+      return load(*run, *origin, client, next, id);
+    };
+    auto reading = peeks ? from.peek(next.key) : from.get(next.key, loader, tags_of(tag_bits(next)));
     cache_result<std::string> got;
     try {
       got = co_await where_->tracer.as(asked.id(), std::move(reading));
@@ -328,13 +370,17 @@ workload cache_workload() {
                                   {.name = "drop-tag", .numbers = 2},
                                   {.name = "drop-all"},
                                   {.name = "scope", .timed = true},
-                                  {.name = "health", .weight = 2}},
+                                  {.name = "health", .weight = 2},
+                                  {.name = "get-nested", .weight = 2, .keyed = true, .timed = true, .numbers = 2},
+                                  {.name = "get-burst", .keyed = true, .timed = true, .numbers = 6},
+                                  {.name = "set-burst", .keyed = true, .numbers = 6},
+                                  {.name = "invalidate-burst", .keyed = true, .numbers = 6}},
                                  cache_drills()),
           .properties = {"fail-open", "freshness", "single-flight", "truthful", "keeps-entries", "in-order", "in-time",
                          "persists", "cost", "events", "drills"},
           .probes = {"hit", "stale", "loaded", "miss", "not-yet", "overloaded", "timed-out", "unavailable",
                      "fell through", "load failed", "scoped hit", "write not acknowledged", "breaker tripped",
-                     "damaged entry", "backlog overflowed", "unhealthy", "kept through an outage"},
+                     "damaged entry", "backlog overflowed", "unhealthy", "kept through an outage", "nested load"},
           .shape_of = cache_shape,
           .set_up = set_up_cache};
 }

@@ -2,12 +2,10 @@
 ///
 /// | action | result | fields | parent |
 /// |---|---|---|---|
-/// | `get`, `peek` | a cache status, then ` bypassed` if it was; `load-failed`; `threw` | `source` | |
-/// | `load` | ok if it gave a value; `cancelled` | `tags` | the `get` |
-/// | `set` | ok if acknowledged | `tags` | |
-/// | `invalidate` | ok if acknowledged | the `tags` that it needs; an empty key matches all | |
-/// | `health` | ok if healthy | | |
-/// | `statistic` | | `count`, of the `counter` in its key | |
+/// | `get`, `peek` | a cache status, then ` bypassed` if it was; `load-failed`; `threw` | `source` | any `load` that it
+/// is in | | `load` | ok if it gave a value; `cancelled` | `tags` | the `get` | | `set` | ok if acknowledged | `tags` |
+/// | | `invalidate` | ok if acknowledged | the `tags` that it needs; an empty key matches all | | | `health` | ok if
+/// healthy | | | | `statistic` | | `count`, of the `counter` in its key | |
 ///
 /// A key that begins with `scope:` is private to a scope, so the empty key does not match it.
 #pragma once
@@ -55,7 +53,7 @@ struct cache_terms {
 /// Assumes that the store does not roll back.
 [[nodiscard]] verdict freshness(const history& run, const cache_terms& terms);
 
-/// A node runs one load for each key and generation, and no more than its cap, and no caller cancels one.
+/// A node runs one load for each key and generation, no more outermost ones than its cap, and no caller cancels one.
 [[nodiscard]] verdict single_flight(const history& run, const cache_terms& terms);
 
 /// A value belongs to its key, and a load's failure or timeout is reported only if there was one.
