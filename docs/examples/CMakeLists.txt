@@ -23,3 +23,8 @@ example(home_made_lock properties "FAILED one-at-a-time in home-made.*replay: " 
 example(adapted_lock properties "FAILED fencing-monotonic in lock" check lock --seed 1 --runs 30 --shrink-limit 2s)
 example(world sim "woke at 5 s")
 example(counter_model model "line 3, process 1: read -> 0")
+example(headers properties "every example ran")
+if(NOT CMAKE_CXX_FLAGS_DEBUG MATCHES "fsanitize=thread")
+  target_compile_options(example_headers PRIVATE -fsanitize=address)
+  target_link_options(example_headers PRIVATE -fsanitize=address)
+endif()

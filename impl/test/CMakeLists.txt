@@ -14,3 +14,10 @@ fencepost_precompile(fencepost_impl_tests <boost/asio/co_spawn.hpp> <test_framew
 target_compile_definitions(fencepost_impl_tests PRIVATE FENCEPOST_RECIPES="${PROJECT_SOURCE_DIR}/docs/recipes")
 # For the rules and machines that have no I/O, which are private.
 target_include_directories(fencepost_impl_tests PRIVATE ../src)
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_test(NAME "example: temporaries warn on GCC 12" COMMAND_EXPAND_LISTS
+    COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/temporaries/check.sh ${CMAKE_CXX_COMPILER}
+      "-I$<JOIN:$<TARGET_PROPERTY:fencepost,INTERFACE_INCLUDE_DIRECTORIES>,;-I>")
+  set_tests_properties("example: temporaries warn on GCC 12" PROPERTIES LABELS example)
+endif()

@@ -2,6 +2,7 @@
 
 #include <boost/asio/any_io_executor.hpp>
 #include <fencepost/retry.hpp>
+#include <fencepost/temporaries.hpp>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -49,14 +50,17 @@ class blocking_runtime {
   /// renewals go on. It cannot be cancelled: long work should look at its lease now and then.
   /// What it waits for is inside the same task or load as the caller, so `wait(this_task::renew())` works.
   template <class Function, class T = std::invoke_result_t<Function&>>
+    requires(!detail::risky_temporary<Function>)
   awaitable<T> offload(Function function) {
-    if constexpr (std::is_void_v<T>) {
-      co_await on_worker(std::ref(function));
-    } else {
-      std::optional<T> value;
-      co_await on_worker([&] { value.emplace(function()); });
-      co_return std::move(value).value();
-    }
+    return offloading<T>(std::move(function));
+  }
+  template <detail::risky_temporary Function, class T = std::invoke_result_t<Function&>>
+  awaitable<T> offload(const Function& function) {
+    return offloading<T>(function);
+  }
+  template <detail::risky_temporary Function, class T = std::invoke_result_t<Function&>>
+  FENCEPOST_WARN_OF_TEMPORARY awaitable<T> offload(Function&& function) {
+    return offloading<T>(std::forward<Function>(function));
   }
 
   /// Ends the runtime once its background work, such as the release of a dropped lease, is done, or after `limit`.
@@ -69,6 +73,17 @@ class blocking_runtime {
 
   void run(awaitable<void> operation);
   awaitable<void> on_worker(std::function<void()> function);
+
+  template <class T, class Function>
+  awaitable<T> offloading(Function function) {
+    if constexpr (std::is_void_v<T>) {
+      co_await on_worker(std::ref(function));
+    } else {
+      std::optional<T> value;
+      co_await on_worker([&] { value.emplace(function()); });
+      co_return std::move(value).value();
+    }
+  }
 
   std::unique_ptr<state> state_;
 };

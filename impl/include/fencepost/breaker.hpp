@@ -107,8 +107,18 @@ class breaker {
   /// Runs the awaitable that `operation` returns, if admitted. An exception is a failure, unless the caller was
   /// cancelled, and reaches the caller.
   template <class Operation>
+    requires(!detail::risky_temporary<Operation>)
   [[nodiscard]] awaitable<breaker_result<detail::value_of<Operation>>> call(Operation operation) const {
     return guarded(core_, std::move(operation));
+  }
+  template <detail::risky_temporary Operation>
+  [[nodiscard]] awaitable<breaker_result<detail::value_of<Operation>>> call(const Operation& operation) const {
+    return guarded(core_, operation);
+  }
+  template <detail::risky_temporary Operation>
+  FENCEPOST_WARN_OF_TEMPORARY [[nodiscard]] awaitable<breaker_result<detail::value_of<Operation>>> call(
+      Operation&& operation) const {
+    return guarded(core_, std::forward<Operation>(operation));
   }
 
  private:

@@ -4,6 +4,7 @@
 #include <fencepost/cache/options.hpp>
 #include <fencepost/cache/results.hpp>
 #include <fencepost/store.hpp>
+#include <fencepost/temporaries.hpp>
 #include <functional>
 #include <memory>
 #include <string>
@@ -55,7 +56,8 @@ class cache_base {
 /// Copies share one state. Thread-safe.
 ///
 ///     fencepost::cache<std::string> pages{store, {.name = "pages", .lifetime = 1min}};
-///     auto page = co_await pages.get(path, [path] { return render(path); });
+///     const auto load = [path] { return render(path); };  // With a name, for the sake of GCC 12.
+///     auto page = co_await pages.get(path, load);
 ///
 /// A key or tag is 1 to `max_name_size` bytes of any value. A bad one, or a bad option, throws `std::invalid_argument`.
 template <class T, class Codec = codec<T>>
@@ -73,6 +75,12 @@ class cache : public cache_base {
   /// `max_loads` again, and a read that would wait for its own load throws `std::logic_error`.
   [[nodiscard]] awaitable<cache_result<T>> get(std::string key, loader load, cache_tags tags = {}) const {
     return typed(*this, std::move(key), std::move(tags), [load = std::move(load)] { return encoded(load()); });
+  }
+
+  template <detail::risky_temporary Load>
+  FENCEPOST_WARN_OF_TEMPORARY [[nodiscard]] awaitable<cache_result<T>> get(std::string key, Load&& load,
+                                                                           cache_tags tags = {}) const {
+    return get(std::move(key), loader{std::forward<Load>(load)}, std::move(tags));
   }
 
   /// The entry, with no load and no effect on its lifetime.

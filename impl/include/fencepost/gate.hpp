@@ -2,6 +2,7 @@
 
 #include <fencepost/lock/options.hpp>
 #include <fencepost/store.hpp>
+#include <fencepost/temporaries.hpp>
 #include <functional>
 #include <string>
 #include <vector>
@@ -75,6 +76,11 @@ class run_once_gate {
   /// Runs work that undoes the set-up, such as a delete. Clears the marker before and after, even if the work throws.
   /// No run that overlaps it leaves a marker, unless this process is frozen or cut off for a whole marker lifetime.
   [[nodiscard]] awaitable<destroy_result> destroy(std::function<awaitable<void>()> work) const;
+
+  template <detail::risky_temporary Work>
+  FENCEPOST_WARN_OF_TEMPORARY [[nodiscard]] awaitable<destroy_result> destroy(Work&& work) const {
+    return destroy(std::function<awaitable<void>()>{std::forward<Work>(work)});
+  }
 
  private:
   friend struct detail::core_access;

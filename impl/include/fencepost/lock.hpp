@@ -3,6 +3,7 @@
 #include <fencepost/lock/lease.hpp>
 #include <fencepost/lock/options.hpp>
 #include <fencepost/store.hpp>
+#include <fencepost/temporaries.hpp>
 #include <functional>
 #include <map>
 #include <optional>
@@ -80,6 +81,16 @@ class lock_provider {
   [[nodiscard]] awaitable<work_result> with_lock(std::string name,
                                                  std::function<awaitable<void>(const lease&)> work) const {
     return with_lock(std::move(name), forever, std::move(work));
+  }
+
+  template <detail::risky_temporary Work>
+  FENCEPOST_WARN_OF_TEMPORARY [[nodiscard]] awaitable<work_result> with_lock(std::string name, wait_time wait,
+                                                                             Work&& work) const {
+    return with_lock(std::move(name), wait, std::function<awaitable<void>(const lease&)>{std::forward<Work>(work)});
+  }
+  template <detail::risky_temporary Work>
+  FENCEPOST_WARN_OF_TEMPORARY [[nodiscard]] awaitable<work_result> with_lock(std::string name, Work&& work) const {
+    return with_lock(std::move(name), std::function<awaitable<void>(const lease&)>{std::forward<Work>(work)});
   }
 
   /// In a forked child: takes over a lease that the parent held, with its owner and token, as a daemon would. The

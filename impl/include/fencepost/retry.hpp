@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <exception>
 #include <fencepost/awaitable.hpp>
+#include <fencepost/temporaries.hpp>
 #include <fencepost/time.hpp>
 #include <functional>
 #include <optional>
@@ -58,12 +59,17 @@ class retry_policy {
   /// `operation` returns an awaitable, which runs on a strand of its own. The last attempt's exception reaches the
   /// caller. A cancellation is never retried.
   template <class Operation>
+    requires(!detail::risky_temporary<Operation>)
   [[nodiscard]] awaitable<detail::value_of<Operation>> call(Operation operation) const {
-    if constexpr (std::is_void_v<detail::value_of<Operation>>) {
-      return run(state_, std::move(operation));
-    } else {
-      return with_value(state_, std::move(operation));
-    }
+    return start(std::move(operation));
+  }
+  template <detail::risky_temporary Operation>
+  [[nodiscard]] awaitable<detail::value_of<Operation>> call(const Operation& operation) const {
+    return start(operation);
+  }
+  template <detail::risky_temporary Operation>
+  FENCEPOST_WARN_OF_TEMPORARY [[nodiscard]] awaitable<detail::value_of<Operation>> call(Operation&& operation) const {
+    return start(std::forward<Operation>(operation));
   }
 
  private:
@@ -79,6 +85,15 @@ class retry_policy {
     std::optional<detail::value_of<Operation>> value;
     co_await run(std::move(policy), detail::storing(operation, value));
     co_return std::move(value).value();
+  }
+
+  template <class Operation>
+  [[nodiscard]] awaitable<detail::value_of<Operation>> start(Operation operation) const {
+    if constexpr (std::is_void_v<detail::value_of<Operation>>) {
+      return run(state_, std::move(operation));
+    } else {
+      return with_value(state_, std::move(operation));
+    }
   }
 
   std::shared_ptr<state> state_;

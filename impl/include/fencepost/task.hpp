@@ -2,6 +2,7 @@
 
 #include <fencepost/lock/options.hpp>
 #include <fencepost/store.hpp>
+#include <fencepost/temporaries.hpp>
 #include <functional>
 #include <optional>
 #include <string>
@@ -86,6 +87,16 @@ class task_runner {
 
   /// Calls `run` now and then `period` after each start, until cancelled. The observer hears of runs that fail.
   [[nodiscard]] awaitable<void> run_every(const task_id& id, duration period, work job) const;
+
+  template <detail::risky_temporary Work>
+  FENCEPOST_WARN_OF_TEMPORARY [[nodiscard]] awaitable<task_result> run(const task_id& id, Work&& job) const {
+    return run(id, work{std::forward<Work>(job)});
+  }
+  template <detail::risky_temporary Work>
+  FENCEPOST_WARN_OF_TEMPORARY [[nodiscard]] awaitable<void> run_every(const task_id& id, duration period,
+                                                                      Work&& job) const {
+    return run_every(id, period, work{std::forward<Work>(job)});
+  }
 
   [[nodiscard]] awaitable<store_result<task_state>> state(const task_id& id) const;
 

@@ -29,6 +29,30 @@ TEST_CASE("all C++ in the docs comes from an example that the tests run") {
   }
 }
 
+TEST_CASE("each example in a public header is in the example that the tests run") {
+  const auto unindented = [](const std::string& line) {
+    return line.substr(std::min(line.find_first_not_of(' '), line.size())) + '\n';
+  };
+  std::string compiled;
+  std::istringstream example{contents_of(FENCEPOST_SOURCE "/docs/examples/headers.cpp")};
+  for (std::string line; std::getline(example, line);) compiled += unindented(line);
+  std::size_t examples = 0;
+  for (const char* layer : {"impl", "sim", "model", "properties"}) {
+    for (const auto& entry : fs::recursive_directory_iterator{fs::path{FENCEPOST_SOURCE} / layer / "include"}) {
+      if (!entry.is_regular_file()) continue;
+      std::istringstream header{contents_of(entry.path())};
+      for (std::string line; std::getline(header, line);) {
+        if (!unindented(line).starts_with("///     ")) continue;
+        INFO(entry.path().string() + ": " + line);
+        CHECK(compiled.find(unindented(unindented(line).substr(3, line.size() - line.find('/') - 3))) !=
+              std::string::npos);
+        ++examples;
+      }
+    }
+  }
+  CHECK(examples > 20);
+}
+
 TEST_CASE("the scenario in the docs breaks the property that it names") {
   const suite all = standard_suite();
   for (const std::string& block : blocks_in_docs("json")) {

@@ -2,7 +2,7 @@
 /// a misspelt one does not compile, where a misspelt string would switch a check off.
 ///
 ///     run.note(entry{act::look, "orders"}.with(field::time_left, 2s).under(grant));
-///     if (is(each, act::look) && field::time_left(each) > 0s) ...
+///     if (is(each, act::look) && field::time_left(each) > 0s) ++believers;
 ///
 /// A workload of your own may use any strings.
 #pragma once
