@@ -22,6 +22,14 @@ struct memory_limits {
 /// Records in this process, as the `cache` of a `memory://` store. Throws `std::invalid_argument` for a limit of zero.
 [[nodiscard]] std::shared_ptr<record_store> make_memory_records(const memory_limits& limits = {});
 
+/// `real`, behind a store that makes one request for equal reads, or erases, that overlap. The `cache` of an opened
+/// store is like this already, and a cache does it to any other. Null stays null.
+///
+/// A caller shares only a request that has not been sent, so every answer is as fresh as its own would have been.
+/// One that finds no equal request on its way is sent at once. The rest gather until that has ended, but for no more
+/// than an eighth of their time.
+[[nodiscard]] std::shared_ptr<record_store> with_merged_requests(std::shared_ptr<record_store> real);
+
 struct store_options {
   /// A connection that takes longer than this to open, or to answer a command, is replaced.
   duration command_timeout = std::chrono::seconds{2};

@@ -1,6 +1,5 @@
 #include <boost/url/grammar/ci_string.hpp>
 
-#include "common/merged_records.hpp"
 #include "common/require.hpp"
 #include "stores/drivers.hpp"
 #include "stores/memory/locks.hpp"

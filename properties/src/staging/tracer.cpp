@@ -3,7 +3,6 @@
 #include <fencepost/sim/node.hpp>
 #include <fencepost/sim/random.hpp>
 #include <set>
-#include "common/merged_records.hpp"
 
 namespace fencepost::properties::internal {
 namespace {
@@ -175,7 +174,6 @@ class traced_records final : public record_store {
   }
 
   [[nodiscard]] bool merges_requests() const override { return real_->merges_requests(); }
-  [[nodiscard]] std::size_t largest_record() const override { return real_->largest_record(); }
 
  private:
   std::shared_ptr<record_store> real_;
@@ -190,8 +188,7 @@ store store_tracer::traced(store real, std::optional<model::operation_id> owner,
   if (real.locks) real.locks = std::make_shared<traced_locks>(real.locks, trace);
   if (real.records) real.records = std::make_shared<traced_records>(real.records, trace, nullptr);
   // Merged beneath the trace, so that each caller is seen to make its own call.
-  if (real.cache)
-    real.cache = std::make_shared<traced_records>(detail::with_merged_requests(real.cache), trace, source_of);
+  if (real.cache) real.cache = std::make_shared<traced_records>(with_merged_requests(real.cache), trace, source_of);
   return real;
 }
 

@@ -1,9 +1,10 @@
 #include "primitives/cache/guarded_store.hpp"
 
+#include <fencepost/store.hpp>
+
 #include <boost/asio/this_coro.hpp>
 
 #include "common/job.hpp"
-#include "common/merged_records.hpp"
 #include "common/observer.hpp"
 #include "common/require.hpp"
 #include "primitives/cache/crowd.hpp"

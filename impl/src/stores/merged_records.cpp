@@ -1,10 +1,11 @@
-#include "common/merged_records.hpp"
-
 #include <fmt/format.h>
 
-#include "common/request_merger.hpp"
+#include <fencepost/store.hpp>
 
-namespace fencepost::detail {
+#include "stores/request_merger.hpp"
+
+namespace fencepost {
+namespace detail {
 namespace {
 
 class merged_records final : public record_store {
@@ -60,10 +61,11 @@ class merged_records final : public record_store {
 };
 
 }  // namespace
+}  // namespace detail
 
 std::shared_ptr<record_store> with_merged_requests(std::shared_ptr<record_store> real) {
   if (!real || real->merges_requests()) return real;
-  return std::make_shared<merged_records>(std::move(real));
+  return std::make_shared<detail::merged_records>(std::move(real));
 }
 
-}  // namespace fencepost::detail
+}  // namespace fencepost
