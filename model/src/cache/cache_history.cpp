@@ -48,13 +48,15 @@ const store_call* cache_history::write_of(const operation& source) const {
 moment cache_history::made_up_for(const operation& write, bool at_the_earliest) const {
   const store_calls& own = family.calls(write);
   moment at_the_latest = never;
+  moment by_a_set = never;  // One that began first can end last.
   for (const store_call& each : run->store_calls) {
     if (each.start.time < write.end.time || !each.answered() || each.node != write.node || is_direct(*run, each))
       continue;
     if (!at_the_earliest && first_attempt(*run, each).start < write.end) continue;
     const std::string_view record = record_of(each);
     const bool drops_all = each.verb == store_verb::erase && record == "tag:";
-    if (drops_all && (at_the_earliest || !each.caller || swallowed(write, each.start))) return each.end;
+    if (drops_all && (at_the_earliest || !each.caller || swallowed(write, each.start)))
+      return std::min(each.end, by_a_set);
     const bool same = own.empty() ? (write.key.empty() ? record.starts_with("tag:") : record.substr(4) == write.key)
                                   : each.key == own.front()->key;
     const operation* caller = operation_at(*run, each.caller);
@@ -64,11 +66,11 @@ moment cache_history::made_up_for(const operation& write, bool at_the_earliest) 
     if (same && each.verb == store_verb::erase && own.empty() && write.key.empty() && !at_the_earliest) {
       at_the_latest = each.end;
     } else if (same && each.verb == store_verb::erase) {
-      return each.end;
+      return std::min(each.end, by_a_set);
     }
-    if (same && replaces) return caller->end;
+    if (same && replaces) by_a_set = std::min(by_a_set, caller->end);
   }
-  return at_the_latest;
+  return by_a_set != never ? by_a_set : at_the_latest;
 }
 
 bool cache_history::swallowed(const operation& write, moment by) const {
