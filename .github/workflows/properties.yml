@@ -45,3 +45,14 @@ jobs:
         with:
           name: mutation
           path: mutation.json
+  upgrade:
+    if: github.event_name == 'schedule'
+    runs-on: ubuntu-latest
+    container: debian:12
+    steps:
+      - run: apt-get -qq update && apt-get -qq install --no-install-recommends git ca-certificates
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - run: git config --global --add safe.directory "$PWD"
+      - run: .ci/upgrade

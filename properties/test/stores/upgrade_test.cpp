@@ -1,0 +1,50 @@
+// Clients of the first release and of this one, on one store. `.ci/upgrade` builds the two.
+#include <cstdio>
+#include <map>
+
+#include "support.hpp"
+
+namespace {
+
+void check_mixed_fleet(const std::string& url) {
+  struct holding {
+    std::int64_t from_us = 0;
+    std::int64_t to_us = 0;
+    bool is_old = false;
+  };
+  const std::string folder = std::getenv("FENCEPOST_CONTENDERS");  // NOLINT(concurrency-mt-unsafe)
+  std::vector<std::pair<std::FILE*, bool>> fleet;
+  for (const bool is_old : {true, false, true, false}) {
+    const std::string command = "'" + folder + (is_old ? "/old" : "/new") + "/contender' '" + url + "'";
+    fleet.emplace_back(popen(command.c_str(), "re"), is_old);  // NOLINT(cert-env33-c)
+  }
+  std::map<std::uint64_t, holding> by_token;
+  for (const auto& [output, is_old] : fleet) {
+    for (std::array<char, 100> line{}; std::fgets(line.data(), line.size(), output) != nullptr;) {
+      std::uint64_t token = 0;
+      holding held{.is_old = is_old};
+      std::istringstream{line.data()} >> token >> held.from_us >> held.to_us;
+      REQUIRE(by_token.emplace(token, held).second);
+    }
+    CHECK(pclose(output) == 0);
+  }
+  REQUIRE_FALSE(by_token.empty());
+  std::map<std::pair<bool, bool>, int> handoffs;
+  for (auto one = by_token.begin(), next = std::next(one); next != by_token.end(); ++one, ++next) {
+    CHECK(one->second.to_us <= next->second.from_us);
+    ++handoffs[{one->second.is_old, next->second.is_old}];
+  }
+  // A waiter that heard no wake-up would sleep for 10 s, and there would be a handful.
+  CHECK(handoffs[{true, false}] > 20);
+  CHECK(handoffs[{false, true}] > 20);
+  WARN(by_token.size() << " grants, " << (handoffs[{true, false}]) << " from old to new, " << (handoffs[{false, true}])
+                       << " back");
+}
+
+}  // namespace
+
+TEST_CASE("clients of the first release and of this one exclude each other and hand over", "[.upgrade]") {
+  REQUIRE(std::getenv("FENCEPOST_CONTENDERS") != nullptr);  // NOLINT(concurrency-mt-unsafe)
+  check_mixed_fleet(real_redis{}.url());
+  check_mixed_fleet(real_postgresql{}.url());
+}

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.25)
+project(contender CXX)
+add_subdirectory(${LIBRARY} fencepost EXCLUDE_FROM_ALL)
+add_executable(contender contender.cpp)
+target_link_libraries(contender PRIVATE fencepost::fencepost)
