@@ -3,6 +3,7 @@
 #include <benchmark/benchmark.h>
 #include <fmt/format.h>
 
+#include "crowds.hpp"
 #include "incidents/incidents.hpp"
 #include "kernel/kernel.hpp"
 #include "real_time.hpp"
@@ -92,6 +93,14 @@ void add_real_redis(const catalogue& all, const bench_options& options) {
     all.add("uncontended/names:" + std::to_string(names), real_time, uncontended, race.url, names);
 }
 
+void add_crowds(const catalogue& all, const std::string& url) {
+  all.add("crowd/hot-key", real_time, crowd_scaling, url, crowd_kind::hot_key);
+  all.add("crowd/hot-lock", real_time, crowd_scaling, url, crowd_kind::hot_lock);
+  all.add("crowd/distinct-keys", real_time, crowd_scaling, url, crowd_kind::distinct_keys);
+  all.add("crowd/distinct-locks", real_time, crowd_scaling, url, crowd_kind::distinct_locks);
+  all.add("crowd/drop/leases:100000", real_time, mass_drop, url);
+}
+
 void add_failures(const catalogue& all, const contention_options& race) {
   all.add("takeover/fencepost", virtual_time, takeover, race);
   all.add("stampede/without", virtual_time, stampede, false, 200, race.rtt);
@@ -107,6 +116,9 @@ void add_failures(const catalogue& all, const contention_options& race) {
     all.add(fmt::format("incident/{}/without", name), virtual_time, incident, false);
     all.add(fmt::format("incident/{}/with", name), virtual_time, incident, true);
   }
+  all.add("incident/hanging-redis/slow-origin/outage-lifetime:0", virtual_time, slow_origin, duration{});
+  all.add("incident/hanging-redis/slow-origin/outage-lifetime:30s", virtual_time, slow_origin,
+          std::chrono::seconds{30});
   all.add("incident/polling-storm/50-callers", virtual_time, overlapping_callers, 50, false);
   all.add("incident/polling-storm/512-callers-failing", virtual_time, overlapping_callers, 512, true);
   all.add("incident/hour-long-outage", virtual_time, long_outage);
@@ -119,6 +131,7 @@ void register_benchmarks(const bench_options& options, findings& found) {
   if (!options.contention.url.empty()) {
     add_races(all, options);
     if (options.contention.url.starts_with("redis")) add_real_redis(all, options);
+    if (options.contention.url.starts_with("redis") && options.slow_ones) add_crowds(all, options.contention.url);
     return;
   }
   // These come first. Once a process has had a second thread, its mutexes cost more than those of the ceiling's.
@@ -129,6 +142,7 @@ void register_benchmarks(const bench_options& options, findings& found) {
     all.add("campaign/jobs", real_time, campaign_scaling);
     all.add("kernel/memory/worlds:100000", real_time, kernel_memory, 100'000);
     all.add("history/calls:1000000", real_time, long_history);
+    add_crowds(all, "memory://");
   }
   add_races(all, options);
   add_failures(all, options.contention);

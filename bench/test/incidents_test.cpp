@@ -73,3 +73,10 @@ TEST_CASE("waiting in line is fair, and costs the same few commands however many
   CHECK(seen.at("jain") > 0.99);
   CHECK(seen.at("commands_per_handoff") < 4);
 }
+
+TEST_CASE("an outage sheds the reads that a slow origin cannot serve, unless loaded values are kept") {
+  CHECK(slow_origin({}).at("failed_percent") > 10);
+  const figures kept = slow_origin(std::chrono::seconds{30});
+  CHECK(kept.at("failed_percent") < 1);
+  CHECK(kept.at("loads") == 2000);
+}

@@ -20,6 +20,10 @@ figures paused_holder(bool fenced);
 /// 4,000 reads a second, while Redis answers nothing for 20 s and the database is healthy.
 figures hanging_redis(bool fails_open);
 
+/// The same hang under 1,000 reads a second of 2,000 warm keys, with an origin that takes 20 ms, and so can serve only
+/// half of them under the default cap on loads.
+figures slow_origin(std::chrono::nanoseconds outage_lifetime);
+
 /// For a minute, 512 timers over 5 nodes each want a table of 10,000 rows every 5 s.
 figures polling_storm(bool shared);
 

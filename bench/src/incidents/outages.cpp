@@ -59,11 +59,42 @@ figures hanging_redis(bool fails_open) {
       seen["longest_wait_ms"] = std::max(seen["longest_wait_ms"], wait);
       // The one read that finds the break over is the probe, and is not refused.
       if (found_open && wait <= in_millis(database_time)) ++seen["reads_that_an_open_circuit_did_not_delay"];
-      if (found_open && wait > in_millis(database_time)) ++seen["probes"];
+      if (found_open && wait >= in_millis(cache_options{}.store_budget)) ++seen["probes"];
     };
     co_await start_each(seconds * rate, duration{1s} / rate, read);
   });
   world.run_for(1min);
+  return seen;
+}
+
+figures slow_origin(duration outage_lifetime) {
+  constexpr std::int64_t keys = 2000;
+  constexpr std::int64_t reads = 20'000;
+  figures seen{{"failed_reads", 0}, {"loads", 0}, {"longest_wait_ms", 0}};
+  sim::world world;
+  const sim::redis_server redis{world};
+  world.inject({.kind = sim::fault_kind::hanging_outage, .node = "redis", .at = 10s, .length = 20s});
+  world.add_node("service", [&]() -> awaitable<void> {
+    const store where = co_await open_here(redis.url());
+    const cache<int> rows{where, {.outage_lifetime = outage_lifetime}};
+    for (std::int64_t key = 0; key < keys; ++key) co_await rows.set(std::to_string(key), 1);
+    co_await sleep_for(10s - world.now());
+    const cache<int>::loader load = [&]() -> awaitable<int> {
+      ++seen["loads"];
+      co_await sleep_for(20ms);
+      co_return 1;
+    };
+    // Each key in turn, which is the worst order, since no two reads can share a load.
+    const auto read = [&](std::int64_t number) -> awaitable<void> {
+      const duration began = world.now();
+      const auto row = co_await rows.get(std::to_string(number % keys), load);
+      seen["failed_reads"] += row ? 0 : 1;
+      seen["longest_wait_ms"] = std::max(seen["longest_wait_ms"], in_millis(world.now() - began));
+    };
+    co_await start_each(reads, 1ms, read);
+  });
+  world.run_for(1min);
+  seen["failed_percent"] = 100 * seen["failed_reads"] / reads;
   return seen;
 }
 
