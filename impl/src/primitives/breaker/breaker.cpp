@@ -112,7 +112,10 @@ void breaker::reset() const {
 awaitable<duration> breaker::run(std::shared_ptr<detail::breaker_core> core, detail::operation operation) {
   const boost::asio::cancellation_state cancellation = co_await boost::asio::this_coro::cancellation_state;
   permit leave = core->admit();
-  if (!leave) co_return leave.retry_after();
+  if (!leave) {
+    if (core->yields.due()) co_await detail::yield_now();
+    co_return leave.retry_after();
+  }
   try {
     co_await operation();
   } catch (...) {
@@ -120,6 +123,7 @@ awaitable<duration> breaker::run(std::shared_ptr<detail::breaker_core> core, det
     throw;
   }
   leave.report(call_outcome::success);
+  if (core->yields.due()) co_await detail::yield_now();
   co_return duration::zero();
 }
 

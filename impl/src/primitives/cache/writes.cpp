@@ -76,6 +76,7 @@ awaitable<void> cache_core::work_off_backlog() {
 awaitable<write_result> cache_core::remove(std::string record_key) {
   unsettled_write change{shared_from_this(), record_key};
   const auto erased = co_await store_.erase(std::move(record_key), budget());
+  if (!erased && yields_.due()) co_await yield_now();
   co_return change.settle(erased);
 }
 

@@ -38,7 +38,9 @@ auto locks::apply(const lock_request& request, const Rule& rule) {
 
 awaitable<store_result<lock_answer>> locks::acquire(const lock_request& request, deadline /*by*/) {
   if (steady_now() < first_grant_at_) co_await sleep_until(first_grant_at_);
-  co_return apply(request, [](lock_rules& rules) { return rules.acquire(true); });
+  auto answer = apply(request, [](lock_rules& rules) { return rules.acquire(true); });
+  if (yields_.due()) co_await yield_now();
+  co_return answer;
 }
 
 awaitable<store_result<bool>> locks::renew(const lock_request& request, deadline /*by*/) {
@@ -55,7 +57,9 @@ awaitable<store_result<bool>> locks::release(const lock_request& request, deadli
 
 awaitable<store_result<std::optional<lock_holder>>> locks::inspect(const std::string& key, deadline /*by*/) {
   const lock_request request{.key = key};
-  co_return apply(request, [](const lock_rules& rules) { return rules.holder(); });
+  auto answer = apply(request, [](const lock_rules& rules) { return rules.holder(); });
+  if (yields_.due()) co_await yield_now();
+  co_return answer;
 }
 
 awaitable<store_result<duration>> locks::throttle(const throttle_request& request, deadline /*by*/) {
@@ -66,6 +70,8 @@ awaitable<store_result<duration>> locks::throttle(const throttle_request& reques
   if (entry.expires <= now) entry.log = {};
   const grant_log::answer answer = entry.log.ask(request, now.time_since_epoch(), {});
   if (answer.is_new) entry.expires = now + request.period;
+  guard.unlock();
+  if (yields_.due()) co_await yield_now();
   co_return answer.wait;
 }
 

@@ -44,9 +44,11 @@ awaitable<store_result<std::vector<std::optional<record>>>> records::read(const 
                                                                           deadline /*by*/) {
   std::vector<std::optional<record>> found;
   found.reserve(queries.size());
-  const std::scoped_lock lock{mutex_};
+  std::unique_lock lock{mutex_};
   const deadline now = steady_now();
   for (const record_query& query : queries) found.push_back(answer(query, now));
+  lock.unlock();
+  if (yields_.due()) co_await yield_now();
   co_return found;
 }
 
@@ -54,17 +56,22 @@ awaitable<store_result<bool>> records::write(const record_write& change, deadlin
   std::unique_lock lock{mutex_};
   const deadline now = steady_now();
   const write_effect effect = effect_of(change, state_of(ordinary_.find(change.key, now), now));
-  if (effect != write_effect::made) co_return effect == write_effect::made_before;
   // A value too large to keep counts as written and evicted at once.
-  ordinary_.put({change.key, change.value, change.fresh, deadline_after(change.lifetime)});
-  co_return true;
+  if (effect == write_effect::made)
+    ordinary_.put({change.key, change.value, change.fresh, deadline_after(change.lifetime)});
+  lock.unlock();
+  if (yields_.due()) co_await yield_now();
+  co_return effect != write_effect::refused;
 }
 
 awaitable<store_result<bool>> records::erase(const std::string& key, deadline /*by*/) {
   std::unique_lock lock{mutex_};
   const deadline now = steady_now();
   table& rows = shared_.find(key, now) != nullptr ? shared_ : ordinary_;
-  co_return rows.find(key, now) != nullptr&& rows.erase(key);
+  const bool existed = rows.find(key, now) != nullptr && rows.erase(key);
+  lock.unlock();
+  if (yields_.due()) co_await yield_now();
+  co_return existed;
 }
 
 }  // namespace fencepost::detail::memory
