@@ -52,6 +52,18 @@ if ARGV[3] == '0' then redis.call('SET', KEYS[1], ARGV[2]) else redis.call('SET'
 return 1
 )lua";
 
+struct record_scripts {
+  std::string read = read_records_lua;
+  std::string write = write_record_lua;
+  std::string erase = "return redis.call('DEL', KEYS[1])";
+};
+
+// One copy, since a client knows a script by its address. It is never destroyed, since a store may be a static too.
+const record_scripts& scripts() {
+  static const auto* const all = new record_scripts;  // NOLINT(cppcoreguidelines-owning-memory)
+  return *all;
+}
+
 std::string record_key(const std::string& key) { return "fencepost:" + key; }
 std::string header_of(revision written) { return fmt::format("1{:016x}", written.value); }
 
@@ -102,14 +114,14 @@ awaitable<store_result<bool>> records::ask(script_call script, deadline by) {
 
 awaitable<store_result<bool>> records::write(const record_write& change, deadline by) {
   return ask(
-      {&write_script_,
+      {&scripts().write,
        {record_key(change.key)},
        {header_of(change.expected), header_of(change.fresh) + change.value, milliseconds_or_none(change.lifetime)}},
       by);
 }
 
 awaitable<store_result<bool>> records::erase(const std::string& key, deadline by) {
-  return ask({&erase_script_, {record_key(key)}, {}}, by);
+  return ask({&scripts().erase, {record_key(key)}, {}}, by);
 }
 
 }  // namespace fencepost::detail::redis
