@@ -77,6 +77,17 @@ TEST_CASE("persists rejects a request in doubt that is never withdrawn") {
   CHECK(said(lock_requests(run, renewed_each_second)) == "held");
 }
 
+TEST_CASE("persists rejects a release that is given up while its lease lasts") {
+  lease_story run;
+  run.take(0s, "a");
+  run.call(500ms, 1500ms,
+           {.verb = store_verb::release, .key = "lock:default:k", .owner = "a", .reply = store_reply::unknown});
+  run.lasts(9s);
+  CHECK_THAT(said(lock_requests(run, renewed_each_second)), broken("was not tried again while its lease lasted"));
+  run.send(1750ms, "a", store_verb::release, store_reply::yes, 500ms).background = true;
+  CHECK(said(lock_requests(run, renewed_each_second)) == "held");
+}
+
 TEST_CASE("persists rejects a renewal that is early, missing or past max_hold") {
   lease_story run;
   run.take(0s, "a");

@@ -7,11 +7,21 @@
 namespace fencepost::model::detail {
 namespace {
 
-/// The first of the node's calls to have begun after `time` and to pass `test`, or null.
+/// One of a node's ways to its store. On Redis, caches have a connection of their own.
+struct link {
+  [[nodiscard]] bool carries(const history& run, const store_call& call) const {
+    return call.node == node && (run.store.optimistic || call.key.starts_with("cache:") == for_caches);
+  }
+
+  std::string_view node;
+  bool for_caches = false;
+};
+
+/// The first of its calls to have begun after `time` and to pass `test`, or null.
 template <class Test>
-const store_call* first_call(const history& run, std::string_view node, duration time, const Test& test) {
+const store_call* first_call(const history& run, link way, duration time, const Test& test) {
   const auto found = std::ranges::find_if(run.store_calls, [&](const store_call& each) {
-    return each.start.time > time && each.verb != store_verb::wake && test(each) && each.node == node;
+    return each.start.time > time && each.verb != store_verb::wake && test(each) && way.carries(run, each);
   });
   return found == run.store_calls.end() ? nullptr : &*found;
 }
@@ -25,14 +35,14 @@ bool was_written(const store_call& call) {
 }
 
 /// A connection that broke at `time` goes on failing calls until one has timed out on it, or one has been answered.
-duration felt_until(const history& run, std::string_view node, duration time) {
+duration felt_until(const history& run, link way, duration time) {
   const duration latest = time + (2 * run.store.command_timeout) + run.store.connect_time;
-  const store_call* answered = first_call(run, node, time, was_answered);
+  const store_call* answered = first_call(run, way, time, was_answered);
   return answered == nullptr ? latest : std::min(latest, answered->end.time);
 }
 
 /// Whether a call in this stretch met a connection that the fault had left dead, however long before.
-bool met_dead_link(const history& run, const disturbance& fault, std::string_view node, duration from, duration to) {
+bool met_dead_link(const history& run, const disturbance& fault, link way, duration from, duration to) {
   if ((fault.effects & effect::leaves_dead_link) == 0) return false;
   if (run.store_calls.empty()) return true;  // Nothing shows when the connection was replaced.
   // An answer shows that a lone connection lives. A pool drops its idle ones at the first failure. A deposed primary
@@ -40,11 +50,11 @@ bool met_dead_link(const history& run, const disturbance& fault, std::string_vie
   const auto shows_it_gone = (fault.effects & effect::rolls_back) != 0 ? was_written
                              : run.store.optimistic                    ? has_failed
                                                                        : was_answered;
-  const store_call* last = first_call(run, node, fault.end, shows_it_gone);
+  const store_call* last = first_call(run, way, fault.end, shows_it_gone);
   return std::ranges::any_of(run.store_calls, [&](const store_call& each) {
-    if (each.answered() || each.start.time > to || each.end.time < fault.end || each.node != node) return false;
+    if (each.answered() || each.start.time > to || each.end.time < fault.end || !way.carries(run, each)) return false;
     if (last != nullptr && last->end < each.start) return false;
-    return each.end.time >= from || felt_until(run, node, each.end.time) >= from;
+    return each.end.time >= from || felt_until(run, way, each.end.time) >= from;
   });
 }
 
@@ -70,7 +80,18 @@ bool on_path(const history& run, const disturbance& fault, std::string_view node
 }
 
 bool lingers(const history& run, const disturbance& fault, std::string_view node, duration from, duration to) {
-  return felt_until(run, node, fault.end) >= from || met_dead_link(run, fault, node, from, to);
+  const auto is_felt_on = [&](link way) {
+    return felt_until(run, way, fault.end) >= from || met_dead_link(run, fault, way, from, to);
+  };
+  const link of_caches{node, true};
+  const auto is_a_caches = [&](const store_call& each) {
+    return each.start.time <= to && each.end.time >= from && of_caches.carries(run, each);
+  };
+  const auto is_anothers = [&](const store_call& each) {
+    return each.start.time <= to && each.end.time >= from && link{node}.carries(run, each);
+  };
+  if (std::ranges::none_of(run.store_calls, is_a_caches)) return is_felt_on({node});
+  return is_felt_on(of_caches) || (std::ranges::any_of(run.store_calls, is_anothers) && is_felt_on({node}));
 }
 
 const disturbance* upset(const history& run, std::string_view node, duration from, duration to) {
