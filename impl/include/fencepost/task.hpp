@@ -115,7 +115,8 @@ namespace this_task {
 /// Renews the lease of the task that this coroutine runs in, and of each task around that one. False once any of them
 /// is lost. Outside a task it is true and does nothing.
 ///
-/// The task travels with the coroutine's executor, so coroutines spawned on that executor are inside it too.
+/// The task travels with the coroutine's executor, so coroutines spawned on that executor are inside it too. A
+/// cache's loader is not, since other callers share it and it outlives any of them.
 [[nodiscard]] awaitable<bool> renew();
 
 }  // namespace this_task

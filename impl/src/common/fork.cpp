@@ -31,19 +31,21 @@ fork_registry& registry() {
 
 // Only calls that are safe between a fork and an exec.
 void after_fork_in_child() {
-  auto step = static_cast<std::uint64_t>(getpid());
-  std::ignore = getentropy(&step, sizeof step);
-  process_number += step | 1U;
-
   std::array<int, 2> ends{};
   if (!registry().sockets.empty() && socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) == 0) {
     close(ends[1]);
     for (const private_socket& each : registry().sockets) {
+      // The parent inherited it too, and may have closed it since and given its number to something else.
+      if (each.born.inherited()) continue;
       dup2(ends[0], each.descriptor);
       fcntl(each.descriptor, F_SETFD, FD_CLOEXEC);  // NOLINT(cppcoreguidelines-pro-type-vararg)
     }
     close(ends[0]);
   }
+
+  auto step = static_cast<std::uint64_t>(getpid());
+  std::ignore = getentropy(&step, sizeof step);
+  process_number += step | 1U;
   registry().mutex.unlock();
 }
 

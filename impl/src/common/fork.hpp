@@ -39,6 +39,7 @@ class private_socket : public boost::intrusive::list_base_hook<> {
   ~private_socket();
 
   const int descriptor;
+  const birth born;
 };
 
 /// Keeps what can be neither used nor destroyed in a child, such as the state of threads that it does not have.

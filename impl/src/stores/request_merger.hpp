@@ -7,6 +7,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "common/fork.hpp"
 #include "common/wakeup.hpp"
 
 namespace fencepost::detail {
@@ -24,13 +25,20 @@ class request_merger : public std::enable_shared_from_this<request_merger<Reques
   /// Requests are equal if their `identity` is. `send(request)` gives the store's answer by `by`.
   template <class Send>
   awaitable<outcome> call(std::string identity, const Request& request, deadline by, Send send) {
+    const birth began;
+    // A child's callers join none of its parent's batches.
+    if (born_.inherited()) identity.insert(0, std::to_string(born_.salt()) + '/');
     for (bool in_doubt = false;;) {
+      if (began.inherited()) co_return outcome{began_before_fork()};
       member me{this->shared_from_this(), identity, request, by};
       auto waiting = me.leads ? lead(me, send) : follow(me);
       std::optional<outcome> result = co_await std::move(waiting);
       if (result) {
-        if (!result->answer && in_doubt)
-          result->answer = store_error{store_fault::unknown, result->answer.error().message};
+        if (!result->answer && in_doubt) {
+          store_error error = result->answer.error();
+          error.fault = store_fault::unknown;
+          result->answer = std::move(error);
+        }
         co_return std::move(*result);
       }
       in_doubt |= me.group->sent;
@@ -43,6 +51,7 @@ class request_merger : public std::enable_shared_from_this<request_merger<Reques
   struct batch {
     std::list<member*> members;
     deadline by;  ///< The leader's.
+    birth born;
     bool sent = false;
     bool over = false;               ///< The leader has left, with or without an answer.
     const member* sender = nullptr;  ///< Whose request was sent. Null once it has left.
@@ -114,6 +123,7 @@ class request_merger : public std::enable_shared_from_this<request_merger<Reques
       const duration patience = std::min<duration>((me.by - steady_now()) / 8, 50ms);
       notified(co_await wakeup::wait(me.turn, 0, deadline_after(patience)));
     }
+    if (me.group->born.inherited()) co_return std::nullopt;
     std::unique_lock lock{mutex_};
     lane& way = lanes_.at(me.identity);
     way.gathering.reset();
@@ -165,6 +175,7 @@ class request_merger : public std::enable_shared_from_this<request_merger<Reques
     co_return outcome{std::as_const(*group.answer), own};
   }
 
+  birth born_;
   std::mutex mutex_;
   std::unordered_map<std::string, lane> lanes_;
 };

@@ -227,3 +227,35 @@ TEST_CASE("a child starts threads of its own for the file cache, and is told tha
   CHECK(parent.run(values.peek("key")).value == 2);
   std::filesystem::remove_all(folder);
 }
+
+TEST_CASE("a child neither sends its parent's writes nor keeps its schedules") {
+  real_redis redis;
+  forking_process parent;
+  const store where = store::open(parent.io.get_executor(), redis.url());
+  const cache<int> values{where, {.store_budget = 20s}};
+  REQUIRE(parent.run(values.set("key", 0)));
+  const auto schedule = parent.start([](task_runner tasks) -> awaitable<bool> {
+    const task_id id{"shop", "index"};
+    const task_runner::work nothing = [](task_window /*window*/) { return sleep_for(1ms); };
+    co_await tasks.run_every(id, 100ms, nothing);
+    co_return true;
+  }(task_runner{where}));
+  parent.pass(20ms);
+  // The second is still waiting for the first when the process forks.
+  const auto first = parent.start(values.set("key", 1));
+  const auto second = parent.start(values.set("key", 2));
+  parent.io.restart();
+  parent.io.poll_one();
+  parent.io.poll_one();
+  const pid_t child = parent.fork_child([&] {
+    std::this_thread::sleep_for(500ms);
+    parent.finish(*second);
+    parent.finish(*schedule);
+    return !second->value() && schedule->has_value() ? 0 : 1;
+  });
+  parent.finish(*first);
+  parent.finish(*second);
+  REQUIRE(parent.run(values.set("key", 3)));
+  CHECK(parent.status_of(child) == 0);
+  CHECK(parent.run(values.peek("key")).value == 3);
+}

@@ -52,6 +52,7 @@ void cache_core::forget(const std::shared_ptr<flight>& finished) {
 awaitable<void> cache_core::run_load(std::shared_ptr<flight> started, std::shared_ptr<load_limiter::ticket> ticket,
                                      loader source) {
   const bool may_keep = !started->claim && options_.outage_lifetime != duration::zero();
+  const birth born;
   boot_time began;
   if (co_await wait_on(ticket, 0, deadline_after(options_.queue_timeout)) == woken::notified) {
     if (may_keep) began = boot_now();
@@ -77,7 +78,7 @@ awaitable<void> cache_core::run_load(std::shared_ptr<flight> started, std::share
   }
 
   // A value stays in the table until it is in the store, so that no caller finds it in neither.
-  const bool writes_back = started->status == cache_status::loaded && started->claim &&
+  const bool writes_back = started->status == cache_status::loaded && started->claim && !born.inherited() &&
                            refusal_of(started->key, started->claim->current, started->value.size()).empty();
   if (writes_back) {
     announce(started);

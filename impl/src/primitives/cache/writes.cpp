@@ -23,8 +23,11 @@ class cache_core::unsettled_write {
   unsettled_write& operator=(const unsettled_write&) = delete;
 
   ~unsettled_write() {
-    if (!settled_) home_->defer(key_, {store_fault::unknown, "cancelled"});
+    if (!settled_ && !inherited()) home_->defer(key_, {store_fault::unknown, "cancelled"});
   }
+
+  /// Whether this is a forked child. The parent sees to the write.
+  [[nodiscard]] bool inherited() const { return born_.inherited(); }
 
   write_result settle(const store_result<bool>& answer) {
     settled_ = true;
@@ -33,7 +36,8 @@ class cache_core::unsettled_write {
       home_->backlog_.settle(key_, mark_);
       return {.acknowledged = true};
     }
-    write_result result = home_->defer(key_, answer.error());
+    write_result result =
+        inherited() ? write_result{.error = answer.error().message} : home_->defer(key_, answer.error());
     if (!home_->options_.fail_open) throw store_failure{answer.error()};
     return result;
   }
@@ -43,6 +47,7 @@ class cache_core::unsettled_write {
   std::string key_;
   std::uint64_t mark_ = 0;
   bool settled_ = false;
+  birth born_;
 };
 
 write_result cache_core::defer(const std::string& record_key, const store_error& cause) {
@@ -91,13 +96,16 @@ awaitable<write_result> cache_core::write(std::string key, cache_tags tags, std:
   std::string refusal;
   for (int round = 0; round < 2 && written && !*written; ++round) {
     const auto found = co_await store_.read(queries_for(key, tags, read_mode::reset), by);
-    if (found && found->front() && found->front()->time_left <= duration::zero()) {
+    if (change.inherited()) {
+      written = began_before_fork();
+    } else if (found && found->front() && found->front()->time_left <= duration::zero()) {
       written = true;
     } else if (found) {
       const cache_claim claim = claim_of(*found, tags);
       refusal = refusal_of(key, claim.current, bytes.size());
       written = !refusal.empty();
       if (refusal.empty()) written = co_await store_.write(write_for(key, claim, bytes), by);
+      if (change.inherited()) written = began_before_fork();
     } else {
       written = found.error();
     }
