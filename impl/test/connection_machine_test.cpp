@@ -12,7 +12,8 @@ using link_is = redis::connection_machine::state;
 
 /// A machine with a command timeout of 2 s, driven line by line.
 struct driven_link {
-  explicit driven_link(const std::string& url) : machine{redis::parse_address(url), 2s} {}
+  explicit driven_link(const std::string& url, bool windowed = false)
+      : machine{redis::parse_address(url), 2s, windowed} {}
 
   std::shared_ptr<redis::request> submit(std::string bytes, link_action expected = link_action::none) {
     auto made = std::make_shared<redis::request>();
@@ -140,4 +141,24 @@ TEST_CASE("a connection asks each Sentinel in turn, and then goes to the primary
     CHECK(link.machine.fail("reset") == link_action::close);
     CHECK(fault_of(*asked) == store_fault::not_applied);
   }
+}
+
+TEST_CASE("a window holds back a burst until its replies have shown themselves to be small") {
+  const std::size_t value_size = GENERATE(10U, 1'500'000U);
+  driven_link link{"redis://cache", true};
+  std::vector<std::shared_ptr<redis::request>> burst{link.submit("x", link_action::connect)};
+  REQUIRE(link.machine.connected().empty());
+  while (burst.size() < 200) burst.push_back(link.submit("x"));
+  CHECK(link.sent().size() == 16);
+  CHECK_FALSE(link.machine.has_unsent());
+
+  link.machine.abandon(burst[199]);
+  CHECK_FALSE(burst[199]->answer.value().error().congested);
+
+  const std::string value = "$" + std::to_string(value_size) + "\r\n" + std::string(value_size, 'v') + "\r\n";
+  for (int each = 0; each < 16; ++each) REQUIRE(link.hear(value) == link_action::none);
+  CHECK(link.sent().size() == (value_size == 10 ? 64 : 2));
+  link.machine.abandon(burst[198]);
+  CHECK(fault_of(*burst[198]) == store_fault::not_applied);
+  CHECK(burst[198]->answer.value().error().congested);
 }

@@ -18,6 +18,8 @@ enum class store_fault : std::uint8_t {
 struct store_error {
   store_fault fault{};
   std::string message{};
+  /// It ran out of time behind this client's other requests, while the store kept answering. No circuit counts it.
+  bool congested = false;
 };
 
 /// Prints the message, so that a test framework can show a `store_result`.

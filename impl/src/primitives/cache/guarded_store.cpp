@@ -75,8 +75,9 @@ awaitable<store_result<T>> guarded_store::call(deadline by,
   // most, while a store that is really down opens the circuit within a few budgets.
   const bool repeats = !answer && answer.error().fault != store_fault::refused && among_others.was_crowded() &&
                        counted_failures_ != counted_before;
-  if (!answer && !repeats) ++counted_failures_;
-  if (!repeats) admitted.report(answer ? call_outcome::success : call_outcome::failure);
+  const bool counts = answer || !(repeats || answer.error().congested);
+  if (!answer && counts) ++counted_failures_;
+  if (counts) admitted.report(answer ? call_outcome::success : call_outcome::failure);
   co_return answer;
 }
 

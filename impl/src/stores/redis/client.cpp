@@ -23,7 +23,7 @@ bool failed_with(const store_result<reply>& answer, std::string_view code) {
 client::~client() { close_all("the store was closed"); }
 
 std::shared_ptr<connection> client::connection_for_caches(connection_settings settings) {
-  settings.sheds_backlog = true;
+  settings.carries_values = true;
   return std::make_shared<connection>(settings);
 }
 

@@ -57,7 +57,8 @@ struct connection::socket_state {
 };
 
 connection::connection(const connection_settings& settings, listener on_message)
-    : connection{settings, std::make_unique<connection_machine>(settings.server, settings.command_timeout)} {
+    : connection{settings, std::make_unique<connection_machine>(settings.server, settings.command_timeout,
+                                                                settings.carries_values)} {
   on_message_ = std::move(on_message);
 }
 
@@ -65,11 +66,11 @@ connection::connection(connection_settings settings, std::unique_ptr<connection_
     : settings_{std::move(settings)}, machine_{std::move(machine)} {}
 
 template <class Step>
-auto connection::then(Step step) {
-  ++handlers_due_;
-  return [self = shared_from_this(), used = io_, step](const auto&... results) {
+auto connection::then(Step step, std::size_t connection::* due) {
+  ++(this->*due);
+  return [self = shared_from_this(), used = io_, step, due](const auto&... results) {
     const std::scoped_lock lock{self->mutex_};
-    --self->handlers_due_;
+    --(self.get()->*due);
     const scope_exit at_end{[&self] { self->count_work(); }};
     self->close_if_inherited();
     if (self->io_ == used) step(results...);
@@ -79,7 +80,7 @@ auto connection::then(Step step) {
 // Once every caller has left, the socket waits only for replies that nobody wants. That must not hold up a shutdown.
 void connection::count_work() {
   const bool unattended = io_ && io_->watchdog_pending && !listening_ && !machine_->has_callers();
-  daemons_.set(unattended ? handlers_due_ : 0);
+  daemons_.set(unattended ? waits_due_ : 0);
 }
 
 void connection::close_if_inherited() {
@@ -111,7 +112,7 @@ std::shared_ptr<request> connection::submit(std::string command, deadline by, bo
   const std::scoped_lock lock{mutex_};
   const scope_exit at_end{[this] { count_work(); }};
   close_if_inherited();
-  if (settings_.sheds_backlog && machine_->is_far_behind(made->since)) fail("is too far behind");
+  if (settings_.carries_values && machine_->is_far_behind(made->since)) fail("is too far behind");
   const bool idle = machine_->is(link_state::ready) && !machine_->expects_reply();
   if (idle && !io_->read_pending && io_->went_stale(made->since)) fail("closed");
   act(machine_->submit(made));
@@ -121,7 +122,7 @@ std::shared_ptr<request> connection::submit(std::string command, deadline by, bo
   } else {
     // Others are likely to follow in this turn of the loop, and one write is cheaper than many.
     io_->write_pending = true;
-    asio::post(settings_.executor, then([this] { write(); }));
+    asio::post(settings_.executor, then([this] { write(); }, &connection::posts_due_));
   }
   return made;
 }

@@ -11,9 +11,10 @@ struct connection_settings {
   boost::asio::any_io_executor executor;
   address server;
   duration command_timeout{};
-  /// Whether to replace a socket that is far behind with replies that nobody waits for. Commands on the next socket
-  /// can then overtake those.
-  bool sheds_backlog = false;
+  /// Whether it carries a cache's values, which may be large and many. Only a `send_window` of them is then sent at
+  /// once, and a socket that is far behind with replies that nobody waits for is replaced. Commands on the next socket
+  /// can overtake those.
+  bool carries_values = false;
 };
 
 /// One pipelined connection, opened on demand: the socket, TLS and timer under a `connection_machine`. It keeps the
@@ -41,9 +42,10 @@ class connection : public std::enable_shared_from_this<connection> {
  private:
   struct socket_state;
 
-  /// A handler that runs `step` under the mutex, unless the socket that it was made for has been dropped.
+  /// A handler that runs `step` under the mutex, unless the socket that it was made for has been dropped. It is
+  /// counted in `due` until then.
   template <class Step>
-  auto then(Step step);
+  auto then(Step step, std::size_t connection::* due = &connection::waits_due_);
 
   void abandon(const std::shared_ptr<request>& left);
 
@@ -67,7 +69,8 @@ class connection : public std::enable_shared_from_this<connection> {
   std::unique_ptr<connection_machine> machine_;
   std::shared_ptr<socket_state> io_;  ///< Null just while the machine is closed.
   bool listening_ = false;
-  std::size_t handlers_due_ = 0;
+  std::size_t waits_due_ = 0;
+  std::size_t posts_due_ = 0;
   daemon_work daemons_{settings_.executor};
 };
 

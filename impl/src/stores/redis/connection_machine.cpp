@@ -5,9 +5,20 @@
 #include "common/invariant.hpp"
 
 namespace fencepost::detail::redis {
+namespace {
 
-connection_machine::connection_machine(address server, duration command_timeout)
-    : server_{std::move(server)}, command_timeout_{command_timeout} {}
+std::size_t bytes_in(const redisReply& value) {
+  std::size_t bytes = value.len + 1;
+  for (std::size_t index = 0; index < value.elements; ++index) bytes += text_at(value, index).size();
+  return bytes;
+}
+
+}  // namespace
+
+connection_machine::connection_machine(address server, duration command_timeout, bool windowed)
+    : server_{std::move(server)}, command_timeout_{command_timeout} {
+  if (windowed) window_.emplace();
+}
 
 std::string connection_machine::target_name() const {
   return fmt::format("Redis at {}:{}", target().host, target().port);
@@ -15,6 +26,9 @@ std::string connection_machine::target_name() const {
 
 // A socket is opened only on demand, so a store that is down costs nothing while nobody calls it.
 connection_machine::action connection_machine::submit(std::shared_ptr<request> made) {
+  made->size = made->bytes.size();
+  made->answered_before = answered_bytes_;
+  made->held_back = window_ && !window_->has_room(awaited_.size() + queued_.size());
   queued_.push_back(std::move(made));
   if (!is(state::closed)) return action::none;
   handshake_.begin();
@@ -32,15 +46,15 @@ std::string connection_machine::connected() {
 
 // The caller of one that is too late is about to give up on it, and will be told that it was not applied.
 void connection_machine::take_unsent(deadline now, const std::function<void(std::string_view)>& send) {
-  if (!is(state::ready)) return;
-  for (std::shared_ptr<request>& next : queued_) {
+  for (; has_unsent(); queued_.pop_front()) {
+    std::shared_ptr<request>& next = queued_.front();
     if (next->by <= now) continue;
     invariant(!next->sent && !next->answer, "a command is sent once, and never after its caller was answered");
+    if (window_) window_->note_request(next->size);
     send(std::exchange(next->bytes, {}));
     next->sent = true;
     awaited_.push_back(std::move(next));
   }
-  queued_.clear();
 }
 
 connection_machine::action connection_machine::hear(reply value) {
@@ -55,6 +69,11 @@ connection_machine::action connection_machine::hear(reply value) {
   const std::shared_ptr<request> oldest = std::move(awaited_.front());
   awaited_.pop_front();
   invariant(oldest->sent, "a reply goes only to a request that was sent");
+  if (window_) {
+    const std::size_t bytes = oldest->size + bytes_in(*value);
+    answered_bytes_ += bytes;
+    window_->note_reply(bytes, awaited_.size() + queued_.size());
+  }
   if (oldest->answer) return action::none;  // Its caller has left.
   if (value->type == REDIS_REPLY_ERROR) {
     oldest->answer = error_of(*value);
@@ -107,8 +126,13 @@ connection_machine::action connection_machine::fail_all(const store_error& cause
 // One that was sent keeps its place, so that its reply goes to nobody else.
 void connection_machine::abandon(const std::shared_ptr<request>& left) {
   if (left->answer) return;
+  // A server that is merely slow keeps answering too, but it is neither sent much nor kept waiting for a request. One
+  // that hangs also fails the small read that comes before a large write.
+  constexpr std::size_t large = send_window::most_bytes / 4;
+  const std::uint64_t answered = answered_bytes_ - left->answered_before;
+  const bool congested = window_ && (answered >= (left->held_back ? 1 : large) || left->size >= large);
   left->answer = store_error{left->sent ? store_fault::unknown : store_fault::not_applied,
-                             target_name() + " did not answer in time"};
+                             target_name() + " did not answer in time", congested};
   if (left->sent) return;
   if (const auto place = std::ranges::find(queued_, left); place != queued_.end()) queued_.erase(place);
 }

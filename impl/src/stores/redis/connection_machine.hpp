@@ -6,6 +6,7 @@
 
 #include "common/wakeup.hpp"
 #include "stores/redis/handshake.hpp"
+#include "stores/redis/send_window.hpp"
 
 namespace fencepost::detail::redis {
 
@@ -18,6 +19,9 @@ struct request {
   bool sent = false;                          ///< The server may have run it.
   std::optional<store_result<reply>> answer;  ///< Set before `changed` is notified. An error reply is an error.
   wakeup changed;
+  std::size_t size = 0;               ///< Of `bytes`, which are dropped once sent.
+  std::uint64_t answered_before = 0;  ///< The connection's `answered_bytes_` when this was submitted.
+  bool held_back = false;             ///< The window was full.
 };
 
 /// Every decision of a pipelined connection, with no I/O and no clock. `connection` tells it what happened on the
@@ -42,7 +46,7 @@ class connection_machine {
     close,
   };
 
-  connection_machine(address server, duration command_timeout);
+  connection_machine(address server, duration command_timeout, bool windowed = false);
   connection_machine(const connection_machine&) = delete;
   connection_machine& operator=(const connection_machine&) = delete;
   virtual ~connection_machine() = default;
@@ -52,7 +56,7 @@ class connection_machine {
   /// Gives the first bytes to send, which may be none.
   [[nodiscard]] std::string connected();
 
-  /// Hands `send` the bytes of each request that is waiting, unless its deadline has passed.
+  /// Hands `send` the bytes of each request that is waiting, unless its deadline has passed or the window is full.
   void take_unsent(deadline now, const std::function<void(std::string_view)>& send);
 
   /// Takes any reply but a published message.
@@ -77,7 +81,7 @@ class connection_machine {
   [[nodiscard]] bool is(state which) const { return state_ == which; }
   [[nodiscard]] bool expects_reply() const { return is(state::greeting) || !awaited_.empty(); }
   [[nodiscard]] bool has_callers() const;
-  [[nodiscard]] bool has_unsent() const { return is(state::ready) && !queued_.empty(); }
+  [[nodiscard]] bool has_unsent() const { return is(state::ready) && !queued_.empty() && has_room(); }
   [[nodiscard]] const endpoint& target() const { return handshake_.target(); }
 
   /// Such as `Redis at cache:6379`.
@@ -87,6 +91,7 @@ class connection_machine {
   std::deque<std::shared_ptr<request>> awaited_;  ///< Sent, in the order of their replies.
 
  private:
+  [[nodiscard]] bool has_room() const { return !window_ || window_->has_room(awaited_.size()); }
   action hear_greeting(const redisReply& value);
   action fail_all(const store_error& cause);
 
@@ -95,6 +100,8 @@ class connection_machine {
   handshake handshake_{server_};
   state state_ = state::closed;
   std::deque<std::shared_ptr<request>> queued_;  ///< Not yet sent.
+  std::optional<send_window> window_;
+  std::uint64_t answered_bytes_ = 0;  ///< Of all requests that were answered, and of their replies.
 };
 
 }  // namespace fencepost::detail::redis
