@@ -14,7 +14,9 @@ namespace {
 template <class Executor>
 void count_work(const asio::any_io_executor& executor, bool started) {
   const Executor& own = *executor.target<Executor>();
-  return started ? own.on_work_started() : own.on_work_finished();
+  // An operation on a pool is counted both by the scheduler and by the executor that it keeps for its handler.
+  const int counts = std::is_same_v<Executor, asio::thread_pool::executor_type> ? 2 : 1;
+  for (int each = 0; each < counts; ++each) started ? own.on_work_started() : own.on_work_finished();
 }
 
 }  // namespace

@@ -17,7 +17,8 @@ class daemon_work {
   /// An operation on a strand counts twice, and so should be begun on this.
   [[nodiscard]] const boost::asio::any_io_executor& executor() const { return executor_; }
 
-  /// Says how many pending operations are not to count. The handler of each must lower this before it returns.
+  /// Says how many pending waits on timers and sockets are not to count. The handler of each must lower this before it
+  /// returns.
   void set(std::size_t operations);
 
  private:

@@ -2,6 +2,7 @@
 #include <boost/asio/detached.hpp>
 #include <boost/asio/io_context.hpp>
 
+#include <boost/asio/thread_pool.hpp>
 #include "fleet.hpp"
 
 TEST_CASE("a release outlasts an outage, whether that is shorter than its timeout or longer") {
@@ -41,4 +42,26 @@ TEST_CASE("releases that fail hold up a shutdown for their timeout and no longer
   world.run_for(10min);
   CHECK(ended_at >= 10s + timeout - 250ms);
   CHECK(ended_at <= 10s + timeout + 1ms);
+}
+
+TEST_CASE("a release that fails holds up a thread pool for its timeout and no longer") {
+  const fault_kind kind = GENERATE(fault_kind::hanging_outage, fault_kind::refusing_outage);
+  sim::world world;
+  const sim::redis_server redis{world};
+  world.inject({.kind = kind, .node = "redis", .at = 1s});
+  duration ended_at = forever;
+  world.add_process("service", [&] {
+    boost::asio::thread_pool pool{2};
+    const auto hold = [&]() -> awaitable<void> {
+      const lock_provider locks{store::open(pool.get_executor(), redis.url()), {.lease = 5min, .timeout = 1s}};
+      const acquire_result held = co_await locks.try_acquire("orders");
+      co_await sleep_for(2s - world.now());
+    };
+    co_spawn(pool, hold(), boost::asio::detached);
+    pool.join();
+    ended_at = world.now();
+  });
+  world.run_for(10min);
+  CHECK(ended_at >= 2750ms);
+  CHECK(ended_at <= 3001ms);
 }
