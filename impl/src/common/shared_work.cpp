@@ -1,5 +1,6 @@
 #include "common/shared_work.hpp"
 
+#include <map>
 #include <mutex>
 #include <set>
 #include <stdexcept>
@@ -9,6 +10,24 @@ namespace fencepost::detail {
 namespace {
 
 std::mutex graph_mutex;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
+
+/// For each cap, the caps of the work that its own work waits for. It is never destroyed, since a cache may be static.
+std::multimap<const void*, const void*>& awaited_caps() {
+  static auto* const all = new std::multimap<const void*, const void*>;  // NOLINT(cppcoreguidelines-*)
+  return *all;
+}
+
+bool cap_waits_for(const void* cap, const void* other) {
+  std::set<const void*> seen{cap};
+  for (std::vector<const void*> left{cap}; !left.empty();) {
+    auto [edge, last] = awaited_caps().equal_range(left.back());
+    for (left.pop_back(); edge != last; ++edge) {
+      if (edge->second == other) return true;
+      if (seen.insert(edge->second).second) left.push_back(edge->second);
+    }
+  }
+  return false;
+}
 
 [[noreturn]] void refuse_cycle() {
   throw std::logic_error{"a cycle of loads: a loader or a fetch asked for a value that is waiting for it"};
@@ -54,18 +73,21 @@ shared_work::dependency::dependency(std::shared_ptr<shared_work> waiter, std::sh
     : waiter_{std::move(waiter)}, awaited_{std::move(awaited)} {
   const std::scoped_lock lock{graph_mutex};
   const bool is_cycle = awaited_->any_along(&shared_work::awaited_, [this](const shared_work& each) {
-    if (!each.started_ && each.start_now_ && waiter_->runs_under(each.cap_)) each.start_now_();
+    const bool queued = !each.started_ && each.start_now_;
+    if (queued && (waiter_->runs_under(each.cap_) || cap_waits_for(each.cap_, waiter_->cap_))) each.start_now_();
     return &each == waiter_.get();
   });
   if (is_cycle) refuse_cycle();
   among_awaited_ = waiter_->awaited_.insert(waiter_->awaited_.end(), awaited_.get());
   among_waiters_ = awaited_->waiters_.insert(awaited_->waiters_.end(), waiter_.get());
+  if (waiter_->cap_ != awaited_->cap_) among_caps_ = awaited_caps().emplace(waiter_->cap_, awaited_->cap_);
 }
 
 shared_work::dependency::~dependency() {
   const std::scoped_lock lock{graph_mutex};
   waiter_->awaited_.erase(among_awaited_);
   awaited_->waiters_.erase(among_waiters_);
+  if (waiter_->cap_ != awaited_->cap_) awaited_caps().erase(among_caps_);
 }
 
 }  // namespace fencepost::detail

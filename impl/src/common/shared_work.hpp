@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <list>
+#include <map>
 #include <memory>
 
 namespace fencepost::detail {
@@ -10,7 +11,8 @@ namespace fencepost::detail {
 /// spans all caches and snapshots, since one's loader may read another. Thread-safe.
 ///
 /// It prevents two deadlocks. Work that would wait for itself is refused. And work that is queued behind a cap starts
-/// at once if work under that same cap waits for it, since that might be holding the very slot that it needs.
+/// at once if work under that same cap waits for it, since that might be holding the very slot that it needs. So
+/// it does if two caps wait for each other.
 class shared_work {
  public:
   /// That one piece of work waits for another, for as long as this lives.
@@ -27,6 +29,7 @@ class shared_work {
     std::shared_ptr<shared_work> awaited_;
     std::list<const shared_work*>::iterator among_awaited_;
     std::list<const shared_work*>::iterator among_waiters_;
+    std::multimap<const void*, const void*>::iterator among_caps_;
   };
 
   shared_work() = default;

@@ -68,3 +68,23 @@ TEST_CASE("thirty loads that each read their own cache end under a cap of ten") 
     for (std::future<int>& each : reads) CHECK(each.get() >= 50);
   });
 }
+
+TEST_CASE("two caches whose loaders read each other do not wait for each other's slots") {
+  scene::on_each_store([](scene& run) {
+    const std::array<cache<int>, 2> both{cache<int>{run.where, {.name = "one", .max_loads = 2}},
+                                         cache<int>{run.where, {.name = "other", .max_loads = 2}}};
+    std::function<awaitable<int>(std::size_t, bool)> read = [&](std::size_t key, bool outer) -> awaitable<int> {
+      const cache<int>::loader load = [&read, key, outer]() -> awaitable<int> {
+        co_await sleep_for(100ms);
+        if (!outer) co_return 1;
+        co_return co_await read(key + 101, false);
+      };
+      const auto got = co_await both.at(key % 2).get(std::to_string(key), load);
+      co_return got.value.value_or(0);
+    };
+    std::vector<std::future<int>> reads(8);
+    for (std::size_t each = 0; each < reads.size(); ++each) reads[each] = run.start(read(each, true));
+    for (std::future<int>& each : reads) CHECK(each.get() == 1);
+    CHECK(run.lap() < 2s);
+  });
+}
