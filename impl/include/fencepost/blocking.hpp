@@ -65,7 +65,7 @@ class blocking_runtime {
 
   /// Ends the runtime once its background work, such as the release of a dropped lease, is done, or after `limit`.
   /// Says whether it was done. Each `wait` that is left then throws `operation_aborted`, once any function that it
-  /// offloaded has returned.
+  /// offloaded has returned. Leases are no longer renewed meanwhile.
   bool drain(wait_time limit);
 
  private:

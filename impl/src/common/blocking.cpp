@@ -107,10 +107,21 @@ void blocking_runtime::state::end_waits() {
   lock.unlock();
   for (const auto& each : cancelled) each->signal.emit(asio::cancellation_type::terminal);
   workers.close();
-  for (const deadline by = deadline_after(100ms); anyone_blocked();) {
-    if (detail::steady_now() >= by && !workers.any_running()) break;
-    io.restart();
-    run_handlers(1ms);
+  // After that, handlers run only when a function has returned. They renew leases, and one may be waiting to lose its.
+  deadline by = deadline_after(100ms);
+  for (std::size_t functions = workers.in_progress(); anyone_blocked();) {
+    const bool running = workers.any_running();
+    if (const std::size_t now = workers.in_progress(); std::exchange(functions, now) != now) {
+      by = std::max(by, deadline_after(10ms));
+    }
+    if (detail::steady_now() < by) {
+      io.restart();
+      run_handlers(1ms);
+    } else if (running) {
+      std::this_thread::sleep_for(1ms);
+    } else {
+      break;
+    }
   }
   // The newest first, since a worker's wait is newer than the one that offloaded its function.
   for (auto each = blocked.rbegin(); each != blocked.rend(); ++each) {

@@ -93,3 +93,19 @@ TEST_CASE("a drain ends every wait, but none while its offloaded function runs")
     CHECK(about(deaf.get(), 2s));
   });
 }
+
+TEST_CASE("a drain ends a wait whose function works for as long as it has its lease") {
+  in_a_process([] {
+    blocking_runtime runtime{1};
+    const lock_provider locks{store::open(runtime.executor(), "memory://"), {.lease = 3s}};
+    const acquire_result held = runtime.wait(locks.try_acquire("orders"));
+    int steps = 0;
+    const auto work = [&] {
+      for (; held.lease.value().held() && steps < 1000; ++steps) scene::pass(100ms);
+    };
+    const std::future<void> worker = std::async(std::launch::async, [&] { runtime.wait(runtime.offload(work)); });
+    CHECK_FALSE(runtime.drain(500ms));
+    worker.wait();
+    CHECK(steps <= 30);
+  });
+}
