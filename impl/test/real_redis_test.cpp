@@ -62,6 +62,11 @@ TEST_CASE("only with wait_after_restart does a restart without persistence never
 }
 
 TEST_CASE("one process keeps 10,000 leases renewed over at most 2 connections") {
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
+  constexpr int count = 1000;  // Instrumented and unoptimised, one core barely renews 2,000 a second.
+#else
+  constexpr int count = 10'000;
+#endif
   real_redis server;
   four_threads pool;
   std::atomic<int> lost = 0;
@@ -69,14 +74,14 @@ TEST_CASE("one process keeps 10,000 leases renewed over at most 2 connections") 
   const lock_provider locks{where, {.lease = 15s, .timeout = 1min, .on_event = [&](const event& seen) {
                                       lost += seen.kind == event_kind::lease_lost ? 1 : 0;
                                     }}};
-  std::vector<acquire_result> all(10'000);
+  std::vector<acquire_result> all(count);
   pool.run(100, [&](std::size_t worker) -> awaitable<void> {
     for (std::size_t index = worker; index < all.size(); index += 100) {
       all[index] = co_await locks.try_acquire(std::to_string(index));
     }
   });
   std::this_thread::sleep_for(16s);
-  CHECK(std::ranges::count_if(all, [](const acquire_result& each) { return each && each.lease->held(); }) == 10'000);
+  CHECK(std::ranges::count_if(all, [](const acquire_result& each) { return each && each.lease->held(); }) == count);
   CHECK(lost == 0);
   const std::string info = server.text({"INFO", "stats"});
   const std::string label = "total_connections_received:";
