@@ -8,6 +8,7 @@
 #include <boost/asio/this_coro.hpp>
 #include <future>
 #include <list>
+#include <ranges>
 #include <stdexcept>
 
 #include "common/context.hpp"
@@ -124,11 +125,11 @@ void blocking_runtime::state::end_waits() {
     }
   }
   // The newest first, since a worker's wait is newer than the one that offloaded its function.
-  for (auto each = blocked.rbegin(); each != blocked.rend(); ++each) {
+  for (const auto& each : std::views::reverse(blocked)) {
     const std::size_t before = workers.in_progress();
-    (*each)->thrown = aborted();
-    (*each)->done.set_value();
-    while ((*each)->is_own_worker && workers.in_progress() >= before) std::this_thread::sleep_for(1ms);
+    each->thrown = aborted();
+    each->done.set_value();
+    while (each->is_own_worker && workers.in_progress() >= before) std::this_thread::sleep_for(1ms);
   }
 }
 

@@ -226,7 +226,8 @@ class cache_client final : public actor {
     if (got.bypassed) status += model::bypassed_suffix;
     asked.end(got ? went_well : went_wrong, status,
               got.value ? codec<std::int64_t>::decode(*got.value).value_or(-1) : 0);
-    co_return static_cast<cache_answer>(got);
+    const cache_answer& without_value = got;
+    co_return without_value;
   }
 
   void expect_error(const cache_answer& got, model::operation_id read) {
