@@ -34,7 +34,7 @@ double cpu_ms() { return 1000.0 * static_cast<double>(std::clock()) / CLOCKS_PER
 crowd_cost in_a_child(const std::function<crowd_cost()>& measure) {
   void* const shared = mmap(nullptr, sizeof(crowd_cost), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (shared == MAP_FAILED) throw std::runtime_error{"no memory to share with a child"};
-  malloc_trim(0);
+  std::ignore = malloc_trim(0);
   const pid_t child = fork();
   if (child == 0) {
     *static_cast<crowd_cost*>(shared) = measure();

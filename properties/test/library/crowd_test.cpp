@@ -22,7 +22,7 @@ TEST_CASE("concurrent writes to one key are all acknowledged, from one process o
   all.world.run_for(2s);
   CHECK(acknowledged == 200 * processes);
   CHECK(stored == 199);
-  CHECK(all.redis.commands() < 20U * static_cast<unsigned>(processes));
+  CHECK(all.redis.commands() < 20 * static_cast<std::uint64_t>(processes));
 }
 
 TEST_CASE("a thousand readers of a large value share two requests, and no renewal queues behind them") {

@@ -15,7 +15,8 @@ void check_mixed_fleet(const std::string& url) {
   const std::string folder = std::getenv("FENCEPOST_CONTENDERS");  // NOLINT(concurrency-mt-unsafe)
   std::vector<std::pair<std::FILE*, bool>> fleet;
   for (const bool is_old : {true, false, true, false}) {
-    const std::string command = "'" + folder + (is_old ? "/old" : "/new") + "/contender' '" + url + "'";
+    std::string command = "'" + folder;
+    command.append(is_old ? "/old" : "/new").append("/contender' '").append(url).append("'");
     fleet.emplace_back(popen(command.c_str(), "re"), is_old);  // NOLINT(cert-env33-c)
   }
   std::map<std::uint64_t, holding> by_token;
