@@ -87,9 +87,9 @@ struct blocking_runtime::state {
 
   const detail::birth born;
   std::mutex mutex;
-  std::list<std::shared_ptr<blocked_thread>> blocked;  ///< The oldest first.
   bool closed = false;
   asio::io_context io;
+  std::list<std::shared_ptr<blocked_thread>> blocked;  ///< The oldest first. Each may hold a strand of `io`.
   detail::worker_pool workers;
   asio::executor_work_guard<asio::io_context::executor_type> keep_running{io.get_executor()};
   std::future<void> ended = std::async(std::launch::async, [this] {
