@@ -3,6 +3,7 @@
 #include <utility>  // Boost 1.81's awaitable.hpp uses std::exchange without including this.
 //
 #include <boost/asio/awaitable.hpp>
+#include <fencepost/same_boost.hpp>
 
 namespace fencepost {
 
