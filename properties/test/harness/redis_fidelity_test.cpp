@@ -203,6 +203,39 @@ void require_same_replies(real_redis& real, const std::vector<words>& commands) 
   for (std::size_t index = 0; index < expected.size(); ++index) RC_ASSERT(simulated[index] == expected[index]);
 }
 
+/// All that the server sends, but for the number of the connection. hiredis reads RESP3 only from version 1.0.
+std::string bytes_from(const char* host, int port, std::vector<words> commands) {
+  const std::unique_ptr<redisContext, void (*)(redisContext*)> link{redisConnect(host, port), redisFree};
+  commands.push_back({"QUIT"});
+  std::string sent;
+  for (const words& command : commands) {
+    sim::redis_reply whole{.type = sim::redis_reply::kind::array};
+    for (const std::string& word : command) whole.elements.push_back({sim::redis_reply::kind::bulk, word});
+    sent += to_resp(whole);
+  }
+  std::string got = write(link->fd, sent.data(), sent.size()) == std::ssize(sent) ? "" : "not sent";
+  std::array<char, 4096> room{};
+  for (ssize_t size = 0; (size = read(link->fd, room.data(), room.size())) > 0;)
+    got.append(room.begin(), room.begin() + size);
+  for (const std::string_view label : {"id\r\n:", "version\r\n$", "version\r\n$\r\n"}) {
+    for (std::size_t at = 0; (at = got.find(label, at)) != std::string::npos;) {
+      at += label.size();
+      got.erase(at, got.find('\r', at) - at);
+    }
+  }
+  return got;
+}
+
+std::pair<std::string, std::string> bytes_from_both(real_redis& real, const std::vector<words>& commands,
+                                                    const std::string& password = {}) {
+  std::string simulated;
+  sim::world world;
+  const sim::redis_server redis{world, "redis", {.password = password}};
+  world.add_process("client", [&] { simulated = bytes_from("redis", 6379, commands); });
+  world.run_for(1min);
+  return {simulated, bytes_from("127.0.0.1", real.port(), commands)};
+}
+
 /// Every script that the library sends, with arguments that it really gave.
 std::vector<words> production_calls() {
   using namespace fencepost;
@@ -236,7 +269,7 @@ std::vector<words> production_calls() {
 }  // namespace
 
 TEST_CASE("the simulated Redis answers every supported command as a real one does") {
-  std::set<std::string> verbs{"quit", "subscribe"};
+  std::set<std::string> verbs{"hello", "quit", "subscribe"};
   for (const std::string_view pattern : command_patterns) {
     std::string verb = split(pattern, ' ')[0];
     std::ranges::transform(verb, verb.begin(), [](char letter) { return static_cast<char>(letter - 'A' + 'a'); });
@@ -279,4 +312,33 @@ TEST_CASE("the simulated Redis runs every production script as a real one does")
     commands.push_back({"GET", "fencepost:r"});
     require_same_replies(real, commands);
   }));
+}
+
+TEST_CASE("the simulated Redis answers in RESP3 as a real one does") {
+  const std::set<std::string> varying{"TIME", "INFO",     "TTL",     "PTTL",  "KEYS",
+                                      "SCAN", "SMEMBERS", "HGETALL", "HKEYS", "HVALS"};
+  std::vector<std::string_view> patterns{"SUBSCRIBE K"};
+  std::ranges::copy_if(command_patterns, std::back_inserter(patterns),
+                       [&](std::string_view each) { return !varying.contains(split(each, ' ')[0]); });
+  real_redis real;
+  CHECK(rc::check([&] {
+    const auto any = rc::gen::exec([&] { return command_from(*rc::gen::noShrink(rc::gen::elementOf(patterns))); });
+    std::vector<words> commands = *rc::gen::scale(2, rc::gen::container<std::vector<words>>(any));
+    commands.insert(commands.begin(), {{"HELLO", "3"}, {"FLUSHALL"}, {"SCRIPT", "FLUSH"}});
+    const auto [simulated, expected] = bytes_from_both(real, commands);
+    RC_ASSERT(simulated == expected);
+  }));
+}
+
+TEST_CASE("the simulated Redis answers HELLO as a real one does") {
+  std::vector<words> commands;
+  for (const char* line :
+       {"HELLO 3", "HELLO 4", "HELLO x", "HELLO 3 AUTH default", "HELLO 3 AUTH default wrong",
+        "HELLO 3 AUTH default secret SETNAME me", "CLIENT GETNAME", "HELLO", "HSET h f v", "HGETALL h", "SADD s m",
+        "SMEMBERS s", "INFO nothing", "HELLO 2", "HGETALL h", "GET absent"}) {
+    commands.push_back(split(line, ' '));
+  }
+  real_redis real{{"--requirepass", "secret"}};
+  const auto [simulated, expected] = bytes_from_both(real, commands, "secret");
+  CHECK(simulated == expected);
 }

@@ -6,14 +6,28 @@
 
 namespace fencepost::sim {
 
-/// A RESP2 value.
+/// A value in Redis's protocol. The kinds after `array` are those of RESP3, which a client gets only after `HELLO 3`.
 struct redis_reply {
-  enum class kind : std::uint8_t { nil, nil_array, status, error, integer, bulk, array };
+  enum class kind : std::uint8_t {
+    nil,
+    nil_array,
+    status,
+    error,
+    integer,
+    bulk,
+    array,
+    null,
+    real,
+    verbatim,
+    map,
+    set,
+    push
+  };
 
   kind type = kind::nil;
-  std::string text{};  ///< Of a status, an error or a bulk string.
+  std::string text{};  ///< Of a status, an error, a string or a real number.
   std::int64_t integer = 0;
-  std::vector<redis_reply> elements{};
+  std::vector<redis_reply> elements{};  ///< A map's keys and values alternate.
 };
 
 /// The bytes that a client would receive.

@@ -44,6 +44,9 @@ std::span<const command> server_commands();
 std::span<const command> session_commands();
 std::span<const command> script_commands();
 
+/// The answer to the command `words`, for a client that has said `HELLO 3`.
+reply in_resp3(reply answer, arguments words);
+
 std::string lower(std::string_view word);
 
 /// As strict as Redis: no sign but a minus, no leading zero, no space.

@@ -54,7 +54,7 @@ std::optional<std::string> refusal(const instance& server, const client& caller,
   const bool queues = caller.transaction && !has(*known, never_queued);
   if (server.out_of_memory > 0 && (has(*known, grows) || queues)) return out_of_memory_error;
   if (server.read_only && has(*known, writes)) return read_only_error;
-  if (!caller.channels.empty() && !has(*known, while_subscribed)) {
+  if (caller.only_listens() && !has(*known, while_subscribed)) {
     return fmt::format(
         "ERR Can't execute '{}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this "
         "context",
@@ -100,7 +100,7 @@ std::optional<reply> execute(instance& server, client& caller, arguments command
   }
   reply answer = run(server, caller, *known, command);
   if (has(*known, pushes_replies)) return std::nullopt;
-  return answer;
+  return caller.speaks_resp3 ? in_resp3(std::move(answer), command) : std::move(answer);
 }
 
 reply execute_in_script(instance& server, client& caller, arguments command, bool& wrote) {

@@ -22,6 +22,14 @@ struct client {
   /// Sends a reply that no command is waiting for.
   std::function<void(const reply&)> push;
 
+  /// Pushes news of a subscription, in the client's protocol.
+  void notify(reply notice) const;
+
+  /// In RESP2, a subscriber may send only a few commands, since it could not tell their replies from messages.
+  [[nodiscard]] bool only_listens() const { return !channels.empty() && !speaks_resp3; }
+
+  std::int64_t id = 0;  ///< Given when it is first asked for.
+  bool speaks_resp3 = false;
   bool authenticated = false;
   bool quitting = false;
   std::int64_t database = 0;
@@ -41,6 +49,7 @@ struct instance {
 
   duration wall_clock{};  ///< Set before each command.
   duration started{};     ///< On the wall clock, as Redis keeps it.
+  std::int64_t last_client_id = 0;
   bool read_only = false;
   int loading = 0;        ///< How many faults say so.
   int out_of_memory = 0;  ///< Likewise.

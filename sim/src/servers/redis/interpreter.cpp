@@ -8,6 +8,7 @@
 #include <cmath>
 #include <lua.hpp>
 
+#include "kernel/invariant.hpp"
 #include "kernel/kernel.hpp"
 
 namespace fencepost::sim::detail::redis {
@@ -107,6 +108,8 @@ void push_reply(lua_State* lua, const reply& value) {
         push_reply(lua, element);
         lua_rawseti(lua, -2, ++index);
       }
+      return;
+    default: return invariant(false, "a script is answered in RESP2");
   }
 }
 

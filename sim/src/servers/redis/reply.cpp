@@ -23,6 +23,12 @@ void encode_number(char marker, std::int64_t number, std::string& into) {
   into += "\r\n";
 }
 
+void encode_bytes(char marker, std::string_view bytes, std::string& into) {
+  encode_number(marker, std::ssize(bytes), into);
+  into += bytes;
+  into += "\r\n";
+}
+
 }  // namespace
 
 void encode(const reply& value, std::string& into) {
@@ -32,15 +38,16 @@ void encode(const reply& value, std::string& into) {
     case reply::kind::status: return encode_line('+', value.text, into);
     case reply::kind::error: return encode_line('-', value.text, into);
     case reply::kind::integer: return encode_number(':', value.integer, into);
-    case reply::kind::bulk:
-      encode_number('$', std::ssize(value.text), into);
-      into += value.text;
-      into += "\r\n";
-      return;
-    case reply::kind::array:
-      encode_number('*', std::ssize(value.elements), into);
-      for (const reply& element : value.elements) encode(element, into);
+    case reply::kind::null: return encode_line('_', "", into);
+    case reply::kind::real: return encode_line(',', value.text, into);
+    case reply::kind::bulk: return encode_bytes('$', value.text, into);
+    case reply::kind::verbatim: return encode_bytes('=', "txt:" + value.text, into);
+    case reply::kind::array: encode_number('*', std::ssize(value.elements), into); break;
+    case reply::kind::map: encode_number('%', std::ssize(value.elements) / 2, into); break;
+    case reply::kind::set: encode_number('~', std::ssize(value.elements), into); break;
+    case reply::kind::push: encode_number('>', std::ssize(value.elements), into); break;
   }
+  for (const reply& element : value.elements) encode(element, into);
 }
 
 }  // namespace detail::redis

@@ -10,7 +10,7 @@ namespace {
 
 reply ping(const request& call) {
   if (call.size() > 2) wrong_arity(call[0]);
-  if (!call.caller.channels.empty()) return array({bulk("pong"), bulk(call.size() == 2 ? call[1] : "")});
+  if (call.caller.only_listens()) return array({bulk("pong"), bulk(call.size() == 2 ? call[1] : "")});
   return call.size() == 2 ? bulk(call[1]) : status("PONG");
 }
 

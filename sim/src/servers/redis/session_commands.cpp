@@ -24,6 +24,36 @@ reply auth(const request& call) {
   return ok();
 }
 
+reply hello(const request& call) {
+  client& caller = call.caller;
+  const auto version =
+      call.size() > 1 ? parse_integer(call[1]) : std::optional<std::int64_t>{caller.speaks_resp3 ? 3 : 2};
+  if (!version) return error("ERR Protocol version is not an integer or out of range");
+  if (*version != 2 && *version != 3) return error("NOPROTO unsupported protocol version");
+  std::string name = caller.name;
+  for (std::size_t index = 2; index < call.size(); index += 2) {
+    if (lower(call[index]) == "auth" && index + 2 < call.size()) {
+      reply answer = auth({call.server, caller, call.keys, call.words.subspan(index++, 3)});
+      if (answer.type == reply::kind::error) return answer;
+    } else if (lower(call[index]) == "setname" && index + 1 < call.size()) {
+      name = call[index + 1];
+    } else {
+      return error("ERR Syntax error in HELLO option '" + call[index] + "'");
+    }
+  }
+  if (!call.server.password.empty() && !caller.authenticated) {
+    return error(
+        "NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO AUTH <user> <pass> "
+        "option can be used to authenticate the client and select the RESP protocol version at the same time");
+  }
+  caller.name = std::move(name);
+  caller.speaks_resp3 = *version == 3;
+  if (caller.id == 0) caller.id = ++call.server.last_client_id;
+  return array({bulk("server"), bulk("redis"), bulk("version"), bulk("7.0.15"), bulk("proto"), integer(*version),
+                bulk("id"), integer(caller.id), bulk("mode"), bulk("standalone"), bulk("role"),
+                bulk(call.server.read_only ? "replica" : "master"), bulk("modules"), array()});
+}
+
 reply select_database(const request& call) {
   const std::int64_t number = to_integer(call[1]);
   if (number < 0 || number > 15) return error("ERR DB index is out of range");
@@ -95,7 +125,7 @@ reply subscribe(const request& call) {
   client& caller = call.caller;
   for (const std::string& channel : call.from(1)) {
     if (caller.channels.insert(channel).second) call.server.subscribers[channel].push_back(&caller);
-    caller.push(array({bulk("subscribe"), bulk(channel), integer(caller.channels.size())}));
+    caller.notify(array({bulk("subscribe"), bulk(channel), integer(caller.channels.size())}));
   }
   return {};
 }
@@ -104,10 +134,10 @@ reply unsubscribe(const request& call) {
   client& caller = call.caller;
   std::vector<std::string> channels{call.from(1).begin(), call.from(1).end()};
   if (channels.empty()) channels.assign(caller.channels.begin(), caller.channels.end());
-  if (channels.empty()) caller.push(array({bulk("unsubscribe"), reply{}, integer(0)}));
+  if (channels.empty()) caller.notify(array({bulk("unsubscribe"), reply{}, integer(0)}));
   for (const std::string& channel : channels) {
     call.server.unsubscribe(caller, channel);
-    caller.push(array({bulk("unsubscribe"), bulk(channel), integer(caller.channels.size())}));
+    caller.notify(array({bulk("unsubscribe"), bulk(channel), integer(caller.channels.size())}));
   }
   return {};
 }
@@ -116,7 +146,7 @@ reply publish(const request& call) {
   const auto found = call.server.subscribers.find(call[1]);
   if (found == call.server.subscribers.end()) return integer(0);
   const reply message = array({bulk("message"), bulk(call[1]), bulk(call[2])});
-  for (const client* each : found->second) each->push(message);
+  for (const client* each : found->second) each->notify(message);
   return integer(found->second.size());
 }
 
@@ -126,6 +156,7 @@ std::span<const command> session_commands() {
   constexpr unsigned control = no_script | while_loading;
   static constexpr auto table = std::to_array<command>({
       {"auth", -2, control | before_login, auth},
+      {"hello", -1, control | before_login, hello},
       {"select", 2, while_loading, select_database},
       {"quit", -1, control | before_login | while_subscribed | never_queued, quit},
       {"client", -2, control, client_name},
