@@ -6,10 +6,11 @@ namespace fencepost::sim::detail {
 
 void event_queue::schedule(scheduled& what, duration at, std::uint64_t order) {
   if (!what.queued()) {
+    if (heap_.empty()) heap_.reserve(32);
     what.slot_ = heap_.size();
     heap_.emplace_back();
   }
-  settle(what.slot_, {at, order, &what});
+  settle(what.slot_, at, order, &what);
 }
 
 void event_queue::cancel(scheduled& what) {
@@ -19,7 +20,7 @@ void event_queue::cancel(scheduled& what) {
   what.slot_ = scheduled::nowhere;
   const entry last = heap_.back();
   heap_.pop_back();
-  if (slot < heap_.size()) settle(slot, last);
+  if (slot < heap_.size()) settle(slot, last.at, last.order, last.what);
 }
 
 scheduled& event_queue::pop() {
@@ -30,7 +31,8 @@ scheduled& event_queue::pop() {
   return *first.what;
 }
 
-void event_queue::settle(std::size_t slot, entry moving) {
+void event_queue::settle(std::size_t slot, duration at, std::uint64_t order, scheduled* what) {
+  const entry moving{at, order, what};
   while (slot > 0 && moving.before(heap_[(slot - 1) / 2])) {
     put(slot, heap_[(slot - 1) / 2]);
     slot = (slot - 1) / 2;

@@ -49,7 +49,8 @@ class event_queue {
     [[nodiscard]] bool before(const entry& other) const { return rank() < other.rank(); }
   };
 
-  void settle(std::size_t slot, entry moving);
+  // An entry would be passed in memory, and its copies would stall on the stores that made it.
+  void settle(std::size_t slot, duration at, std::uint64_t order, scheduled* what);
   void put(std::size_t slot, const entry& placed);
 
   std::vector<entry> heap_;
