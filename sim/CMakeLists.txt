@@ -1,5 +1,5 @@
 fencepost_library(fencepost_sim sim)
-file(GLOB kernel CONFIGURE_DEPENDS src/kernel/*.cpp src/network/*.cpp src/faults/*.cpp src/libc/*.cpp)
+file(GLOB kernel CONFIGURE_DEPENDS src/kernel/*.cpp src/network/*.cpp src/faults/*.cpp src/libc/*.cpp src/disk/*.cpp)
 file(GLOB on_asio CONFIGURE_DEPENDS src/world/*.cpp src/servers/service/*.cpp src/servers/redis/server.cpp src/servers/redis/deployment.cpp)
 file(GLOB redis CONFIGURE_DEPENDS src/servers/redis/*.cpp)
 list(REMOVE_ITEM redis ${on_asio})

@@ -37,6 +37,8 @@ TEST_CASE("threads that take two locks in opposite orders are a deadlock") {
   const sim::failure failure = failure_of(world);
   CHECK(failure.kind() == sim::failure_kind::deadlock);
   CHECK_THAT(failure.what(), has_text("node \"a\", seed 42"));
+  CHECK(failure.time() == 1ms);
+  CHECK_THAT(failure.details(), has_text("at 0.001000 s\nthe last events:") && has_text("the stack of thread 1:"));
 }
 
 TEST_CASE("a wait that nobody can end is a deadlock") {
@@ -81,23 +83,41 @@ TEST_CASE("a loop that never lets time pass is reported") {
   CHECK_THAT(failure.what(), has_text("node \"spinner\", seed 42"));
 }
 
-TEST_CASE("an unsupported call stops the run, naming the call and the node") {
+TEST_CASE("an unsupported call stops the run before it returns, naming the call and the node") {
   const std::vector<std::pair<std::string, std::function<long()>>> calls{
       {"gethostbyname",
        [] { return gethostbyname("localhost") == nullptr ? -1L : 0L; }},  // NOLINT(concurrency-mt-unsafe)
       {"fork", [] { return fork(); }},
+      {"execv", [] { return execl("/bin/false", "false", nullptr); }},
+      {"chdir", [] { return chdir(sim::this_node::disk().c_str()); }},
+      {"wide", [] { return std::fgetwc(std::fopen((sim::this_node::disk() / "file").c_str(), "w+")); }},
+      {"a FILE that one thread uses",
+       [] {
+         std::array<int, 2> ends{};
+         std::FILE* const shared = pipe(ends.data()) == 0 ? fdopen(ends[0], "r") : nullptr;
+         const std::jthread other{[shared] { std::ignore = std::fgetc(shared); }};
+         return std::fgetc(shared);
+       }},
       {"io_uring", [] { return syscall(SYS_io_uring_setup, 0, nullptr); }},
+      {"syscall(", [] { return syscall(SYS_kcmp, 0, 0, 0, 0, 0); }},
+      {"setsockopt", [] { return setsockopt(socket(AF_INET, SOCK_STREAM, 0), SOL_SOCKET, SO_TIMESTAMP, "four", 4); }},
+      {"signal_set",
+       [] {
+         asio::io_context io;
+         const asio::signal_set signals{io};
+         return 0;
+       }},
       {"socket", [] { return socket(AF_UNIX, SOCK_STREAM, 0); }},
   };
   for (const auto& each : calls) {
-    long result = 0;
+    std::optional<long> result;
     sim::world world;
     world.add_process("escapee", [&] { result = each.second(); });
     const sim::failure failure = failure_of(world);
     CHECK(failure.kind() == sim::failure_kind::unsupported);
     CHECK(failure.node() == "escapee");
     CHECK_THAT(failure.what(), has_text(each.first));
-    CHECK(result == -1);
+    CHECK_FALSE(result);
   }
 }
 

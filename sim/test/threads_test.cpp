@@ -130,13 +130,23 @@ TEST_CASE("a coroutine can hand blocking work to a pool, and be killed while it 
   CHECK(finished == 1);
 }
 
-TEST_CASE("a thread that will not end after a kill is parked") {
-  const std::size_t before = sim::parked_threads();
-  sim::world world;
-  sim::node& node = world.add_process("a", [] {
-    for (;;) std::this_thread::sleep_for(1s);
-  });
-  world.run_for(5s);
-  node.kill();
-  CHECK(sim::parked_threads() == before + 1);
+TEST_CASE("the seed may switch threads between two critical sections, unless that is turned off") {
+  const bool switches = GENERATE(false, true);
+  std::set<int> totals;
+  for (std::uint64_t seed = 0; seed < 100; ++seed) {
+    int total = 0;
+    std::mutex mutex;
+    const auto add = [&] {
+      std::unique_lock lock{mutex};
+      const int seen = total;
+      lock.unlock();
+      lock.lock();
+      total = seen + 1;
+    };
+    sim::world world{{.seed = seed, .switch_at_locks = switches}};
+    world.add_process("a", [&] { const std::array both{std::jthread{add}, std::jthread{add}}; });
+    world.run_for(1s);
+    totals.insert(total);
+  }
+  CHECK(totals == (switches ? std::set{1, 2} : std::set{2}));
 }

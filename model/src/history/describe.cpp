@@ -16,6 +16,7 @@ std::string quoted(std::string_view text) { return fmt::format("{:?}", text); }
 std::string describe(const operation& what) {
   std::string text = what.action;
   if (!what.key.empty()) text += " " + model::quoted(what.key);
+  for (const std::string& each : what.arguments) text += " " + each;
   std::vector<std::string> details;
   const auto add = [&](bool applies, std::string_view label, auto value) {
     if (applies) details.push_back(fmt::format("{}{}", label, value));

@@ -71,7 +71,7 @@ const disturbance* fault_in(const history& run, unsigned effects, duration from,
 bool on_path(const history& run, const disturbance& fault, std::string_view node) {
   if ((fault.effects & effect::freezes) != 0) return fault.node == node;
   if ((fault.effects & (effect::hinders | effect::one_message | effect::leaves_dead_link)) == 0) return false;
-  if (run.store.node == node) return false;  // The store is in its memory.
+  if (run.store.node == node) return (fault.effects & effect::on_disk) != 0 && fault.node == node;
   const auto is_store = [&](std::string_view name) {
     return run.store.node.empty() ? name != node : name == run.store.node;
   };

@@ -23,7 +23,10 @@ unsigned effects_of(const sim::fault& fault, const stage_state& state) {
     case power_off: {
       const unsigned as_server = effect::hinders | (on_store ? effect::loses_scripts : 0) |
                                  (fault.kind == power_off ? effect::leaves_dead_link : 0);
-      return effect::kills | (on_client ? 0 : as_server) | (on_store && !state.durable_store ? effect::empties : 0);
+      // A store that outlives its client is on that client's disk, and a cache flushes nothing.
+      const bool is_unflushed = fault.kind == power_off && on_store && on_client && state.durable_store;
+      return effect::kills | (is_unflushed ? effect::erases | effect::rolls_back | effect::damages : 0) |
+             (on_client ? 0 : as_server) | (on_store && !state.durable_store ? effect::empties : 0);
     }
     case pause: return effect::hinders | effect::freezes;
     case hanging_outage: return effect::hinders | (on_client ? effect::freezes : 0);
@@ -38,6 +41,9 @@ unsigned effects_of(const sim::fault& fault, const stage_state& state) {
     case evict: return effect::erases;
     case failover: return effect::rolls_back | effect::leaves_dead_link | effect::loses_scripts;
     case corrupt: return effect::damages;
+    case slow_disk:
+    case failing_disk:
+    case full_disk: return effect::hinders | effect::on_disk;
     case delay:
     case partition:
     case one_way_partition:
@@ -58,7 +64,8 @@ std::vector<model::disturbance> disturbances_of(const stage_state& state) {
     const sim::fault& fault = record.injected;
     // One that found its node down still keeps it down, or frozen after its restart.
     if (!record.began || (!record.fired && target_of(fault.kind) != sim::fault_target::node)) continue;
-    const duration in_flight = fault.kind == sim::fault_kind::delay ? fault.amount : duration{};
+    const duration in_flight =
+        fault.kind == sim::fault_kind::delay || fault.kind == sim::fault_kind::slow_disk ? fault.amount : duration{};
     all.push_back({.kind = std::string{name_of(fault.kind)},
                    .node = fault.node,
                    .peer = fault.peer,

@@ -42,6 +42,9 @@ constexpr std::array facts{
     kind_facts{fault_kind::loading, "loading", fault_target::redis},
     kind_facts{fault_kind::out_of_memory, "out-of-memory", fault_target::redis},
     kind_facts{fault_kind::corrupt, "corrupt", fault_target::redis, true},
+    kind_facts{fault_kind::slow_disk, "slow-disk", fault_target::disk},
+    kind_facts{fault_kind::failing_disk, "failing-disk", fault_target::disk},
+    kind_facts{fault_kind::full_disk, "full-disk", fault_target::disk},
 };
 
 constexpr auto kinds = [] {
@@ -78,7 +81,8 @@ void validate(const fault& proposed) {
   require(proposed.at >= duration::zero(), "at must not be negative");
   require(proposed.length >= duration::zero(), "length must not be negative");
   require(proposed.amount >= -year && proposed.amount <= year, "amount must be within a year either way");
-  require(proposed.kind != fault_kind::delay || proposed.amount >= duration::zero(), "amount must not be negative");
+  const bool is_a_delay = proposed.kind == fault_kind::delay || proposed.kind == fault_kind::slow_disk;
+  require(!is_a_delay || proposed.amount >= duration::zero(), "amount must not be negative");
   require(proposed.ppm >= -half && proposed.ppm <= half, "ppm must be between -500000 and 500000");
   require(proposed.peer.empty() || target_of(proposed.kind) == fault_target::link, "only a fault on a link has a peer");
 }

@@ -34,7 +34,7 @@ void injector::arm(entry& due) {
   const fault& planned = due.record.injected;
   due.host = &world_->net.named(planned.node);  // Only now: the name may have moved.
   if (planned.skip > 0 && target_of(planned.kind) != fault_target::link) {
-    due.host->after_handlers(planned.skip, [this, &due] { begin(due); });
+    due.host->after_steps(planned.skip, [this, &due] { begin(due); });
   } else {
     begin(due);
   }
@@ -70,6 +70,7 @@ void injector::end(entry& running) {
   }
   if (target_of(planned.kind) == fault_target::link) return world_->net.remove(running.rule);
   if (target_of(planned.kind) == fault_target::redis) handlers_.at(planned.node)->end(running.record);
+  std::erase(running.host->disk_faults, &running.record);
   end_on_node(running);
 }
 
@@ -77,6 +78,7 @@ void injector::begin_on_node(entry& due) {
   const fault& planned = due.record.injected;
   machine& host = *due.host;
   due.record.fired = host.alive() && target_of(planned.kind) == fault_target::node;
+  if (target_of(planned.kind) == fault_target::disk) return host.disk_faults.push_back(&due.record);
   switch (planned.kind) {
     case fault_kind::hanging_outage:
     case fault_kind::pause: return host.pause(false);

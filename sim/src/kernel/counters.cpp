@@ -19,12 +19,19 @@ syscall_result take_count(std::uint64_t& count, std::uint64_t taken, buffers int
 
 }  // namespace
 
-syscall_result event_fd::read(buffers into) { return take_count(count_, semaphore_ ? 1 : count_, into); }
+syscall_result event_fd::read(buffers into) {
+  const bool was_full = count_ == most_count;
+  const syscall_result result = take_count(count_, semaphore_ ? 1 : count_, into);
+  if (was_full) notify(EPOLLOUT);
+  return result;
+}
 
 syscall_result event_fd::write(buffers from) {
   std::uint64_t added = 0;
   if (from.empty() || from[0].iov_len < sizeof added) return -EINVAL;
   std::memcpy(&added, from[0].iov_base, sizeof added);
+  if (added > most_count) return -EINVAL;
+  if (added > most_count - count_) return -EAGAIN;
   count_ += added;
   notify(EPOLLIN);
   return sizeof added;

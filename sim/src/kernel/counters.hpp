@@ -11,11 +11,15 @@ class event_fd final : public descriptor {
   event_fd(machine& home, std::uint64_t count, bool semaphore)
       : descriptor{home}, count_{count}, semaphore_{semaphore} {}
 
-  [[nodiscard]] std::uint32_t readiness() const override { return count_ > 0 ? EPOLLIN | EPOLLOUT : EPOLLOUT; }
+  [[nodiscard]] std::uint32_t readiness() const override {
+    return (count_ > 0 ? std::uint32_t{EPOLLIN} : 0) | (count_ < most_count ? std::uint32_t{EPOLLOUT} : 0);
+  }
   syscall_result read(buffers into) override;
   syscall_result write(buffers from) override;
 
  private:
+  static constexpr std::uint64_t most_count = UINT64_MAX - 1;
+
   std::uint64_t count_;
   bool semaphore_;
 };

@@ -8,38 +8,16 @@
 namespace fencepost::sim::detail {
 
 descriptor::~descriptor() {
-  if (watcher_ != nullptr) watcher_->forget(*this);
+  for (watch* each = &watches_; each != nullptr; each = each->next.get()) {
+    if (each->watcher != nullptr) each->watcher->forget(*each);
+  }
 }
 
 void descriptor::notify(std::uint32_t conditions) {
-  if (watcher_ != nullptr && ((interest_.events | EPOLLERR | EPOLLHUP) & conditions) != 0) watcher_->list(*this);
-  owner.descriptors_changed();
-}
-
-int descriptor_table::add(std::unique_ptr<descriptor> opened) {
-  std::size_t slot = slots_.size();
-  if (free_.empty()) {
-    slots_.push_back(std::move(opened));
-  } else {
-    slot = free_.back();
-    free_.pop_back();
-    slots_[slot] = std::move(opened);
+  for (watch* each = &watches_; each != nullptr; each = each->next.get()) {
+    if (each->watcher != nullptr && (each->interest.events & conditions) != 0) each->watcher->list(*each);
   }
-  return first + static_cast<int>(slot);
-}
-
-bool descriptor_table::close(int fd) {
-  if (find(fd) == nullptr) return false;
-  const auto slot = static_cast<std::size_t>(fd - first);
-  slots_[slot].reset();
-  free_.push_back(slot);
-  return true;
-}
-
-void descriptor_table::close_all() {
-  for (auto& slot : slots_) slot.reset();
-  slots_.clear();
-  free_.clear();
+  owner.descriptors_changed();
 }
 
 std::size_t total_size(buffers parts) {

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 #include <sys/uio.h>
 
+#include <fcntl.h>
 #include <cerrno>
 #include <cstdint>
 #include <memory>
@@ -12,6 +13,7 @@
 
 namespace fencepost::sim::detail {
 
+class descriptor;
 class epoll_instance;
 class machine;
 class socket;
@@ -20,6 +22,16 @@ class timer_fd;
 /// A count, or an error number negated, as Linux's own system calls return.
 using syscall_result = ssize_t;
 using buffers = std::span<const iovec>;
+
+/// One epoll instance's interest in a descriptor, under one of that descriptor's numbers.
+struct watch {
+  epoll_instance* watcher = nullptr;  ///< Null if this entry is spare.
+  descriptor* target = nullptr;
+  int fd = -1;
+  epoll_event interest{};
+  bool listed = false;
+  std::unique_ptr<watch> next;
+};
 
 /// What a simulated file descriptor refers to. No operation blocks: the C library layer does that, on `-EAGAIN`.
 class descriptor {
@@ -35,6 +47,12 @@ class descriptor {
   virtual syscall_result read(buffers /*into*/) { return -EINVAL; }
   virtual syscall_result write(buffers /*from*/) { return -EINVAL; }
 
+  /// The bytes that a read would find, or an error.
+  [[nodiscard]] virtual syscall_result available() const { return -ENOTTY; }
+
+  /// `O_RDONLY`, `O_WRONLY` or `O_RDWR`.
+  [[nodiscard]] virtual int access_mode() const { return O_RDWR; }
+
   // Cheaper than dynamic_cast, on the path of every call.
   virtual socket* as_socket() { return nullptr; }
   virtual epoll_instance* as_epoll() { return nullptr; }
@@ -48,37 +66,9 @@ class descriptor {
 
  private:
   friend class epoll_instance;
-  epoll_instance* watcher_ = nullptr;
-  epoll_event interest_{};
-  bool listed_ = false;
-};
-
-/// A node's open descriptors.
-class descriptor_table {
- public:
-  /// Far above any real descriptor, so that files and standard streams pass through to the real kernel.
-  static constexpr int first = 1 << 24;
-
-  int add(std::unique_ptr<descriptor> opened);
-  bool close(int fd);
-
-  [[nodiscard]] descriptor* find(int fd) const {
-    const auto slot = static_cast<std::size_t>(fd) - first;
-    return slot < slots_.size() ? slots_[slot].get() : nullptr;
-  }
-
-  template <class Function>
-  void for_each(Function visit) const {
-    for (const auto& slot : slots_) {
-      if (slot) visit(*slot);
-    }
-  }
-
-  void close_all();
-
- private:
-  std::vector<std::unique_ptr<descriptor>> slots_;
-  std::vector<std::size_t> free_;
+  friend class descriptor_table;
+  watch watches_;  ///< The first of a list. Nearly all have one at most.
+  std::uint32_t numbers_ = 0;
 };
 
 [[nodiscard]] std::size_t total_size(buffers parts);

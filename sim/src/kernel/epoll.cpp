@@ -8,65 +8,82 @@ namespace fencepost::sim::detail {
 
 epoll_instance::~epoll_instance() {
   owner.descriptors.for_each([this](descriptor& other) {
-    if (other.watcher_ == this) forget(other);
+    for (watch* each = &other.watches_; each != nullptr; each = each->next.get()) {
+      if (each->watcher == this) forget(*each);
+    }
   });
 }
 
-std::uint32_t epoll_instance::wanted_conditions(const descriptor& target) {
-  const std::uint32_t interest = target.interest_.events;
-  return interest == 0 ? 0 : target.readiness() & (interest | EPOLLERR | EPOLLHUP);
+std::uint32_t epoll_instance::wanted_conditions(const watch& entry) {
+  return entry.target->readiness() & entry.interest.events;
 }
 
 std::uint32_t epoll_instance::readiness() const {
-  const auto ready = [](const descriptor* each) { return wanted_conditions(*each) != 0; };
+  const auto ready = [](const watch* each) { return wanted_conditions(*each) != 0; };
   return std::ranges::any_of(candidates_, ready) ? std::uint32_t{EPOLLIN} : 0;
 }
 
-syscall_result epoll_instance::control(int operation, descriptor& target, const epoll_event* interest) {
+bool epoll_instance::is_watched_by(const descriptor& other) const {
+  for (const watch* each = &watches_; each != nullptr; each = each->next.get()) {
+    if (each->watcher != nullptr && (each->watcher == &other || each->watcher->is_watched_by(other))) return true;
+  }
+  return false;
+}
+
+syscall_result epoll_instance::control(int operation, int fd, descriptor& target, const epoll_event* interest) {
+  watch* entry = &target.watches_;
+  while (entry != nullptr && (entry->watcher != this || entry->fd != fd)) entry = entry->next.get();
   if (operation == EPOLL_CTL_ADD) {
-    if (target.watcher_ == this) return -EEXIST;
-    if (target.watcher_ != nullptr) return owner.refuse("epoll_ctl with one descriptor in two epoll instances");
-    target.watcher_ = this;
-  } else if (target.watcher_ != this) {
+    if (entry != nullptr) return -EEXIST;
+    if (is_watched_by(target)) return -ELOOP;
+    for (entry = &target.watches_; entry->watcher != nullptr; entry = entry->next.get()) {
+      if (!entry->next) entry->next = std::make_unique<watch>();
+    }
+    std::tie(entry->watcher, entry->target, entry->fd) = std::tuple{this, &target, fd};
+  } else if (operation != EPOLL_CTL_MOD && operation != EPOLL_CTL_DEL) {
+    return -EINVAL;
+  } else if (entry == nullptr) {
     return -ENOENT;
   } else if (operation == EPOLL_CTL_DEL) {
-    forget(target);
+    forget(*entry);
     return 0;
   }
-  target.interest_ = *interest;
-  if (const std::uint32_t conditions = wanted_conditions(target); conditions != 0) target.notify(conditions);
+  entry->interest = {interest->events | EPOLLERR | EPOLLHUP, interest->data};
+  if (wanted_conditions(*entry) != 0) {
+    list(*entry);
+    owner.descriptors_changed();
+  }
   return 0;
 }
 
+// A level-triggered entry that has been reported goes to the back, so that a small `out` starves none.
 syscall_result epoll_instance::collect(std::span<epoll_event> out) {
-  if (candidates_.empty()) return 0;
   std::size_t count = 0;
-  std::size_t kept = 0;
-  for (descriptor* each : candidates_) {
-    if (count < out.size()) {
-      const std::uint32_t conditions = wanted_conditions(*each);
-      const std::uint32_t interest = each->interest_.events;
-      if (conditions != 0) {
-        out[count++] = {conditions, each->interest_.data};
-        if ((interest & EPOLLONESHOT) != 0) each->interest_.events = 0;
-      }
-      each->listed_ = conditions != 0 && (interest & (EPOLLET | EPOLLONESHOT)) == 0;
-    }
-    if (each->listed_) candidates_[kept++] = each;
+  auto kept = candidates_.begin();
+  auto next = candidates_.begin();
+  for (; next != candidates_.end() && count < out.size(); ++next) {
+    watch& each = **next;
+    const std::uint32_t conditions = wanted_conditions(each);
+    each.listed = conditions != 0 && (each.interest.events & (EPOLLET | EPOLLONESHOT)) == 0;
+    if (each.listed) *kept++ = &each;
+    if (conditions == 0) continue;
+    out[count++] = {conditions, each.interest.data};
+    if ((each.interest.events & EPOLLONESHOT) != 0) each.interest.events = 0;
   }
-  candidates_.resize(kept);
+  const auto unseen = candidates_.erase(kept, next);
+  std::rotate(candidates_.begin(), unseen, candidates_.end());
   return static_cast<syscall_result>(count);
 }
 
-void epoll_instance::list(descriptor& target) {
-  if (std::exchange(target.listed_, true)) return;
-  candidates_.push_back(&target);
-  if (watcher_ != nullptr) notify(EPOLLIN);
+void epoll_instance::list(watch& entry) {
+  if (std::exchange(entry.listed, true)) return;
+  candidates_.push_back(&entry);
+  if (watches_.watcher != nullptr || watches_.next) notify(EPOLLIN);
 }
 
-void epoll_instance::forget(descriptor& target) {
-  if (std::exchange(target.listed_, false)) std::erase(candidates_, &target);
-  target.watcher_ = nullptr;
+void epoll_instance::forget(watch& entry) {
+  if (std::exchange(entry.listed, false)) std::erase(candidates_, &entry);
+  entry.watcher = nullptr;
 }
 
 }  // namespace fencepost::sim::detail

@@ -1,37 +1,52 @@
+#include <fmt/format.h>
+
 #include <fencepost/sim/event.hpp>
 #include <fencepost/sim/fault.hpp>
+
+#include "kernel/diagnosis.hpp"
 
 namespace fencepost::sim {
 namespace {
 
-std::string what_happened(const event& happened) {
-  const std::string from{happened.from};
-  const std::string size = std::to_string(happened.size);
-  const auto fault_name = [&] { return std::string{name_of(static_cast<fault_kind>(happened.size))}; };
-  switch (happened.kind) {
+/// `{0}` is the size, `{1}` the sender and `{2}` the fault.
+const char* pattern_for(event_kind kind) {
+  switch (kind) {
     case event_kind::start: return "started";
     case event_kind::stop: return "stopped";
     case event_kind::timer: return "timer fired";
-    case event_kind::thread: return "ran thread " + size;
-    case event_kind::connect: return "was dialled by " + from;
-    case event_kind::connected: return "connected to " + from;
-    case event_kind::data: return "received " + size + " bytes from " + from;
-    case event_kind::close: return "saw " + from + " close";
-    case event_kind::reset: return "was reset by " + from;
-    case event_kind::datagram: return "received a datagram of " + size + " bytes from " + from;
-    case event_kind::fault_begins: return fault_name() + " began";
-    case event_kind::fault_ends: return fault_name() + " ended";
+    case event_kind::thread: return "ran thread {0}";
+    case event_kind::connect: return "was dialled by {1}";
+    case event_kind::connected: return "connected to {1}";
+    case event_kind::data: return "received {0} bytes from {1}";
+    case event_kind::close: return "saw {1} close";
+    case event_kind::reset: return "was reset by {1}";
+    case event_kind::datagram: return "received a datagram of {0} bytes from {1}";
+    case event_kind::fault_begins: return "{2} began";
+    case event_kind::fault_ends: return "{2} ended";
+    case event_kind::exit: return "exited with status {0}";
+    case event_kind::flush: return "flushed to its disk";
+    case event_kind::lock_released: return "was killed holding a static lock, which was released";
   }
-  return {};
+  return "";
 }
 
 }  // namespace
 
+std::string_view detail::format_event(const event& happened, std::span<char> room) {
+  const auto micros = happened.time / std::chrono::microseconds{1};
+  const bool is_fault = happened.kind == event_kind::fault_begins || happened.kind == event_kind::fault_ends;
+  const std::string_view fault = is_fault ? name_of(static_cast<fault_kind>(happened.size)) : "";
+  char* end = fmt::format_to_n(room.data(), room.size(), "#{} {}.{:06} s {} ", happened.number, micros / 1'000'000,
+                               micros % 1'000'000, happened.node)
+                  .out;
+  const auto left = room.size() - static_cast<std::size_t>(end - room.data());
+  end = fmt::format_to_n(end, left, fmt::runtime(pattern_for(happened.kind)), happened.size, happened.from, fault).out;
+  return {room.data(), end};
+}
+
 std::string to_string(const event& happened) {
-  const auto micros = std::chrono::duration_cast<std::chrono::microseconds>(happened.time).count();
-  const std::string fraction = std::to_string(1'000'000 + (micros % 1'000'000)).substr(1);
-  return "#" + std::to_string(happened.number) + " " + std::to_string(micros / 1'000'000) + "." + fraction + " s " +
-         std::string{happened.node} + " " + what_happened(happened);
+  std::string room(happened.node.size() + happened.from.size() + 160, '\0');
+  return std::string{detail::format_event(happened, room)};
 }
 
 }  // namespace fencepost::sim

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include "kernel/escape.hpp"
 
 namespace fencepost::sim::detail {
 
@@ -9,6 +10,8 @@ kernel::kernel(world_options chosen) : options{std::move(chosen)} {
   if (options.latency < duration::zero()) throw std::invalid_argument{"latency must not be negative"};
   if (options.jitter < duration::zero()) throw std::invalid_argument{"jitter must not be negative"};
   if (options.buffer_size == 0) throw std::invalid_argument{"buffer_size must be positive"};
+  machines_.reserve(16);
+  runnable_.reserve(16);
 }
 
 kernel::~kernel() {
@@ -28,10 +31,18 @@ machine& kernel::add_machine(std::string name) {
 bool kernel::run(const std::function<bool()>* done, duration limit) {
   if (current_machine != nullptr) throw std::logic_error{"a world cannot be run from inside a node"};
   const duration end = std::min(saturating_add(now_, std::max(limit, duration::zero())), forever - duration{1});
+  const auto restore = [before = running.exchange(this)](const kernel* /*this one*/) { running = before; };
+  const std::unique_ptr<const kernel, decltype(restore)> while_running{this, restore};
   steps_ = 0;
+  bool came_to_hold = false;
+  while (!run_escapable([&] { came_to_hold = run_until(done, end); })) halted->recover_from_escape();
+  return came_to_hold;
+}
+
+bool kernel::run_until(const std::function<bool()>* done, duration end) {
   for (;;) {
     run_machines();
-    if (failure_) throw failure{*failure_};
+    if (cause_) throw_failure();
     if (done != nullptr && (*done)()) return true;
     const duration next = queue_.next_time();
     if (next > end) break;
@@ -82,38 +93,76 @@ void kernel::record(event_kind kind, const machine& where, std::uint64_t size, c
   const std::uint64_t what = (size << 32U) ^ (std::uint64_t{where.index} << 8U) ^ static_cast<std::uint64_t>(kind);
   digest_ = mix(digest_ + what, now_);
   const std::uint64_t number = events_++;
+  recent_events::entry& kept = recent_.place_for(number);
+  kept.time = now_;
+  kept.size = size;
+  kept.where = &where;
+  kept.from = from;
+  kept.kind = kind;
   if (!options.on_event || closing_) return;
   const inside nowhere{nullptr};
   options.on_event({number, now_, kind, where.name, size, from != nullptr ? from->name : std::string_view{}, sent});
 }
 
+void kernel::print_situation(const machine* where, const line_sink& out) const {
+  print_place(where, now_, out);
+  recent_.print(events_, out);
+}
+
 void kernel::fail(failure_kind kind, machine& where, const std::string& cause) {
-  if (!failure_) failure_.emplace(kind, where.name, options.seed, cause);
+  if (!cause_) {
+    std::string details;
+    const line_sink out = [&](std::string_view line) { details.append(line).append("\n"); };
+    print_situation(&where, out);
+    if (kind == failure_kind::exception && where.last_throw) {
+      out("its last throw:");
+      where.last_throw->print(out);
+    } else if (kind != failure_kind::exception && current_thread == nullptr && current_machine == &where) {
+      out("its stack:");
+      stack_trace::here().print(out);
+    }
+    cause_ = {kind, &where, cause, std::move(details)};
+  }
+  const inside nowhere{nullptr};
   if (where.io) where.io->stop();
 }
 
-void kernel::fail_and_unwind(failure_kind kind, machine& where, const std::string& cause) {
+void kernel::fail_and_halt(failure_kind kind, machine& where, const std::string& cause) {
   fail(kind, where, cause);
-  throw failure{kind, where.name, options.seed, cause};
+  where.threads.halt();
+}
+
+// Threads are asked for their stacks only here, where none has the baton.
+void kernel::throw_failure() {
+  if (failure_) throw failure{*failure_};
+  const failure_kind kind = cause_.value().kind;
+  machine* const where = cause_.value().where;
+  std::string text = cause_.value().text;
+  std::string details = cause_.value().details;
+  if (kind == failure_kind::deadlock && last_to_lose_threads != nullptr) {
+    text += ". The threads of \"" + last_to_lose_threads->name +
+            "\" were stopped earlier, and nodes share their statics: a static's worker thread dies with the node that "
+            "started it";
+  }
+  if (kind != failure_kind::exception)
+    where->threads.print_stacks([&](std::string_view line) { details.append(line).append("\n"); });
+  throw failure{failure_.emplace(kind, where->name, options.seed, text, now_, std::move(details))};
 }
 
 // The loop may be anywhere in the user's code, so try the gentle ways out first: a stopped io_context ends a chain of
 // handlers, and a racing clock ends a wait for a deadline.
 void kernel::stop_spinning(machine& where) {
-  const bool on_own_thread = current_machine == &where && thread_group::on_node_thread();
-  if (!failure_ || on_own_thread || steps_ > 2 * options.max_steps_per_instant) {
-    const std::string cause = "a loop never lets time pass (more than " +
-                              std::to_string(options.max_steps_per_instant) + " steps at one instant)";
-    const inside nowhere{nullptr};
-    fail(failure_kind::livelock, where, cause);
-    if (on_own_thread) {
-      steps_ = 0;
-      where.threads.lie_dormant();
-    } else if (steps_ > 2 * options.max_steps_per_instant) {
-      steps_ = 0;
-      fail_and_unwind(failure_kind::livelock, where, cause);
-    }
+  const auto cause = [this] {
+    return "a loop never lets time pass (more than " + std::to_string(options.max_steps_per_instant) +
+           " steps at one instant)";
+  };
+  const bool is_hopeless = current_thread != nullptr || steps_ > 2 * options.max_steps_per_instant;
+  if (current_machine == &where && is_hopeless) {
+    steps_ = 0;
+    if (!where.alive()) escape();
+    fail_and_halt(failure_kind::livelock, where, cause());
   }
+  if (!cause_ && where.alive()) fail(failure_kind::livelock, where, cause());
   where.warp = saturating_add(where.warp, std::chrono::seconds{1});
 }
 

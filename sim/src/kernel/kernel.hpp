@@ -60,15 +60,27 @@ class kernel {
   /// Stops the run. The first failure is the one reported.
   void fail(failure_kind kind, machine& where, const std::string& cause);
 
-  /// Stops the run from a call that has no way to return.
-  [[noreturn]] void fail_and_unwind(failure_kind kind, machine& where, const std::string& cause);
+  /// Stops the run from inside the node, and does not return to its code.
+  [[noreturn]] void fail_and_halt(failure_kind kind, machine& where, const std::string& cause);
 
-  [[nodiscard]] bool failed() const { return failure_.has_value(); }
+  /// The node, which may be null, the time and the last events.
+  void print_situation(const machine* where, const line_sink& out) const;
+
+  [[nodiscard]] bool closing() const { return closing_; }
+  [[nodiscard]] bool failed() const { return cause_.has_value(); }
   [[nodiscard]] duration now() const { return now_; }
   [[nodiscard]] std::uint64_t digest() const { return digest_; }
   [[nodiscard]] std::uint64_t events() const { return events_; }
 
   const world_options options;
+  const bool has_low_descriptors = descriptor_table::low_numbers_are_free();
+
+  machine* halted = nullptr;  ///< The node from which the polling stack is escaping.
+  const machine* last_to_lose_threads = nullptr;
+
+  // For the handler of a fatal signal.
+  static inline constinit std::atomic<const kernel*> running = nullptr;
+  std::atomic<pthread_t> active_thread = pthread_self();
 
  private:
   struct action_event final : scheduled {
@@ -79,6 +91,15 @@ class kernel {
     std::list<action_event>::iterator place;
   };
 
+  struct failure_cause {
+    failure_kind kind;
+    machine* where;
+    std::string text;
+    std::string details;
+  };
+
+  bool run_until(const std::function<bool()>* done, duration end);
+  [[noreturn]] void throw_failure();
   void run_machines();
   void stop_spinning(machine& where);
 
@@ -92,6 +113,8 @@ class kernel {
   std::list<action_event> actions_;
   std::vector<machine*> runnable_;
   std::vector<std::unique_ptr<machine>> machines_;
+  recent_events recent_;
+  std::optional<failure_cause> cause_;
   std::optional<failure> failure_;
 
  public:

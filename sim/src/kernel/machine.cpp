@@ -4,7 +4,11 @@
 #include <exception>
 #include <mutex>
 
+#include <sys/file.h>
+#include "disk/disk.hpp"
+#include "kernel/escape.hpp"
 #include "kernel/kernel.hpp"
+#include "kernel/stream.hpp"
 
 namespace fencepost::sim::detail {
 namespace {
@@ -25,7 +29,8 @@ machine::machine(kernel& home, std::uint32_t number, std::string node_name)
       index{number},
       name{std::move(node_name)},
       identity{mix(home.options.seed, name)},
-      clock{home.options.unix_time} {}
+      clock{home.options.unix_time},
+      descriptors{home.has_low_descriptors} {}
 
 machine::~machine() = default;
 
@@ -33,36 +38,86 @@ void machine::start() {
   if (alive_) return;
   alive_ = true;
   ++starts_;
+  exit_status.reset();
   if (!std::exchange(powered_, true)) world.net.release_held();
   world.record(event_kind::start, *this);
-  const inside here{this};
-  try {
-    boot();
-  } catch (...) {
-    report_exception();
-  }
+  const bool returned = run_escapable([this] {
+    const inside here{this};
+    try {
+      boot();
+    } catch (...) {
+      report_exception();
+    }
+  });
+  if (!returned) return recover_from_escape();
   descriptors_changed();
 }
 
 void machine::stop(stop_kind how) {
   if (how == stop_kind::power_off) powered_ = false;
-  if (!std::exchange(alive_, false)) return;
-  descriptors.close_all();
-  {
-    const inside here{this};
-    if (how == stop_kind::abandon) {
-      keep_for_good(std::move(io));
-    } else {
-      // Threads go first and last: they may use the coroutines' locals, and destructors may be what tells them to end.
-      threads.interrupt_all();
-      if (io) io->destroy_handlers();
-      threads.interrupt_all();
-      io.reset();
-    }
-    threads.park_survivors();
+  const bool was_alive = std::exchange(alive_, false);
+  if (was_alive) {
+    threads.stop_all();
+    descriptors.close_network_sockets();
+    if (how == stop_kind::abandon && io) keep_for_good(std::move(io));
+    if (storage) storage->detach_mappings();
+    run_destructors();
+    threads.clear();
+    handler_locks.keep_only_static();
+    release_handler_locks();
+    descriptors.close_all();
+    detach_streams(*this);
+    for (const int fd : std::exchange(locked_files, {})) flock(fd, LOCK_UN);
+    if (storage) storage->end_process();
+    generators.reset();
+    signal_actions.clear();
+    warp = {};
+    exiting_ = false;
+    world.record(event_kind::stop, *this);
   }
-  warp = {};
-  world.record(event_kind::stop, *this);
+  // What a killed process had not flushed is still at stake.
+  if (how == stop_kind::power_off && storage && !world.closing()) storage->lose_power();
+}
+
+void machine::run_destructors() {
+  if (!io) return;
+  const bool returned = run_escapable([this] {
+    const inside here{this};
+    io->destroy_handlers();
+    io.reset();
+  });
+  world.halted = nullptr;
+  if (!returned && io) keep_for_good(std::move(io));
+}
+
+void machine::exit(int status) {
+  if (alive_) {
+    exiting_ = true;
+    exit_status = status;
+    world.record(event_kind::exit, *this, static_cast<std::uint64_t>(status));
+    if (world.options.on_exit) world.at(world.now(), [this, status] { world.options.on_exit(name, status); });
+  }
+  threads.halt();
+}
+
+// The io_context was left in the middle of a handler, so nothing of it can be destroyed.
+void machine::recover_from_escape() {
+  world.halted = nullptr;
+  woken_ = false;
+  if (io) keep_for_good(std::move(io));
+  if (exiting_) stop(stop_kind::kill);
+}
+
+void machine::release_handler_locks() {
+  if (!handler_locks.any()) return;
+  const inside nowhere{nullptr};
+  if (handler_locks.any_static()) world.record(event_kind::lock_released, *this);
+  handler_locks.release_all(world.waits);
+}
+
+disk& machine::own_disk() {
+  if (!storage) storage = std::make_unique<disk>(*this);
+  return *storage;
 }
 
 void machine::pause(bool suspend) {
@@ -113,6 +168,11 @@ void machine::run() {
     const bool can_poll = io && wants_poll_;
     if (!threads.empty() && threads.run_one(can_poll)) {
       wants_poll_ = true;  // Posting to an io_context that nobody runs makes no system call that would tell us.
+      if (exiting_) {
+        stop(stop_kind::kill);
+      } else if (!tripwires_.empty() && aims_at_threads() && count_toward_tripwires()) {
+        spring_tripwires();
+      }
     } else if (can_poll) {
       poll();
     } else {
@@ -139,33 +199,46 @@ void machine::poll() {
   }
   // A poll ends with a look at the descriptors, so what the handlers did to them has been seen, unless a thread of
   // the node waits for it.
-  wants_poll_ = tripped;
-  if (!tripped) return;
-  const auto due = std::ranges::stable_partition(tripwires_, [](const tripwire& each) { return each.handlers > 0; });
+  wants_poll_ = std::exchange(poll_was_interrupted_, false) || tripped;
+  if (tripped) spring_tripwires();
+}
+
+bool machine::poll_to_tripwire() {
+  bool tripped = false;
+  while (!tripped && io->poll_one()) tripped = count_toward_tripwires();
+  return tripped;
+}
+
+// Without switches at locks, a node with handlers counts only those, as the first release did.
+bool machine::aims_at_threads() const { return !io || world.options.switch_at_locks; }
+
+bool machine::count_toward_tripwires() {
+  for (tripwire& each : tripwires_) each.steps -= each.steps > 0 ? 1 : 0;
+  return std::ranges::count(tripwires_, 0U, &tripwire::steps) > 0 && threads.can_be_struck();
+}
+
+void machine::pass_aim_point() {
+  if (switches_held_off == 0 && aims_at_threads() && count_toward_tripwires()) threads.yield();
+}
+
+void machine::spring_tripwires() {
+  const auto due = std::ranges::stable_partition(tripwires_, [](const tripwire& each) { return each.steps > 0; });
   const std::vector<tripwire> sprung{due.begin(), due.end()};
   tripwires_.erase(due.begin(), due.end());
   for (const tripwire& each : sprung) each.action();
 }
 
-bool machine::poll_to_tripwire() {
-  bool tripped = false;
-  while (!tripped && io->poll_one()) {
-    for (tripwire& each : tripwires_) tripped |= --each.handlers == 0;
-  }
-  return tripped;
+void machine::after_steps(std::uint32_t steps, std::function<void()> action) {
+  tripwires_.push_back({steps, std::move(action)});
 }
 
-void machine::after_handlers(std::uint32_t handlers, std::function<void()> action) {
-  tripwires_.push_back({handlers, std::move(action)});
-}
-
-syscall_result machine::refuse(std::string_view call) {
-  world.fail(failure_kind::unsupported, *this, std::string{call} + " is not supported inside a simulated node");
-  return -ENOSYS;
+syscall_result machine::refuse(std::string_view call, std::string_view advice) {
+  const std::string cause = std::string{call} + " is not supported inside a simulated node";
+  world.fail_and_halt(failure_kind::unsupported, *this, advice.empty() ? cause : cause + "; " + std::string{advice});
 }
 
 void machine::report_exception() {
-  if (!alive_) return;  // A killed node's calls fail, and its code is entitled to complain.
+  if (!alive_) return;  // A destructor's calls fail, and it is entitled to complain.
   try {
     throw;
   } catch (const std::exception& error) {

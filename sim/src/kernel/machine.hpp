@@ -9,9 +9,12 @@
 #include <string_view>
 #include <vector>
 
+#include <atomic>
+#include <csignal>
+#include <fencepost/sim/fault.hpp>
 #include "kernel/alarm.hpp"
 #include "kernel/clock.hpp"
-#include "kernel/descriptor.hpp"
+#include "kernel/descriptor_table.hpp"
 #include "kernel/reactor.hpp"
 #include "kernel/threads.hpp"
 
@@ -21,7 +24,9 @@ class node;
 
 namespace fencepost::sim::detail {
 
+class disk;
 class kernel;
+struct stream;
 
 /// The node that this thread runs inside, if any. Every C library call that the simulator defines looks here first.
 inline constinit thread_local machine* current_machine [[gnu::tls_model("initial-exec")]] = nullptr;
@@ -29,10 +34,16 @@ inline constinit thread_local machine* current_machine [[gnu::tls_model("initial
 /// Puts the calling thread inside a node, or outside all of them, for a scope.
 class inside {
  public:
-  explicit inside(machine* host) : before_{std::exchange(current_machine, host)} {}
+  // The C library's headers promise that most of its functions read nothing of ours, so the fences keep the stores.
+  explicit inside(machine* host) : before_{std::exchange(current_machine, host)} {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
   inside(const inside&) = delete;
   inside& operator=(const inside&) = delete;
-  ~inside() { current_machine = before_; }
+  ~inside() {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    current_machine = before_;
+  }
 
  private:
   machine* before_;
@@ -64,11 +75,36 @@ class machine {
   void wake();
   void descriptors_changed();
 
-  /// Calls `action`, outside the node, once it has run `handlers` more handlers.
-  void after_handlers(std::uint32_t handlers, std::function<void()> action);
+  /// A thread has run in the midst of a poll, and may have posted a handler just as that found none.
+  void poll_again() { poll_was_interrupted_ = true; }
 
-  /// Stops the run because of `call`, and gives the error for it to return.
-  syscall_result refuse(std::string_view call);
+  /// Calls `action`, outside the node, once it has taken `steps` more steps. A step is a handler, a thread's turn, or a
+  /// thread's coming to an `aim_point`.
+  void after_steps(std::uint32_t steps, std::function<void()> action);
+
+  /// Just before a thread does what others can see or what outlives it: a send, or a change to its disk.
+  void aim_point() {
+    if (!tripwires_.empty() && current_thread != nullptr) [[unlikely]]
+      pass_aim_point();
+  }
+
+  /// Ends the process from inside.
+  [[noreturn]] void exit(int status);
+
+  /// After the polling stack has escaped from this node's code.
+  void recover_from_escape();
+
+  /// Those of the calling thread or handler, which is inside this node.
+  held_locks& own_locks() { return current_thread != nullptr ? current_thread->locks : handler_locks; }
+
+  /// For when the handlers that hold them will never run on.
+  void release_handler_locks();
+
+  /// Made at the first call.
+  disk& own_disk();
+
+  /// Stops the run because of `call`, before its caller can react. The result is only for a `return` statement.
+  [[noreturn]] syscall_result refuse(std::string_view call, std::string_view advice = {});
 
   /// Stops the run because of the exception being handled.
   void report_exception();
@@ -84,6 +120,7 @@ class machine {
   std::uint64_t draw_at_instant();
 
   [[nodiscard]] bool alive() const { return alive_; }
+  [[nodiscard]] bool is_ending() const { return exiting_; }
   [[nodiscard]] bool powered() const { return powered_; }
   [[nodiscard]] bool paused() const { return pauses_ > 0; }
   [[nodiscard]] bool suspended() const { return suspensions_ > 0; }
@@ -109,22 +146,40 @@ class machine {
   std::uint16_t last_ephemeral_port = 0;
   descriptor_table descriptors;
   thread_group threads{*this};
+  bool has_threads = false;
+  held_locks handler_locks;
   std::unique_ptr<reactor> io;
+
+  std::unique_ptr<disk> storage;                   ///< Null until it is asked for.
+  std::vector<fault_record*> disk_faults;          ///< Those that are running.
+  std::vector<stream*> streams;                    ///< Its open `FILE`s on that disk and on simulated descriptors.
+  std::vector<int> locked_files;                   ///< Real descriptors on which it holds an `flock`.
+  std::shared_ptr<void> generators;                ///< The state of `rand` and its kin.
+  std::map<int, struct sigaction> signal_actions;  ///< Until the node sets one, the real process's holds.
+  std::optional<int> exit_status;
+  std::unique_ptr<stack_trace> last_throw;
 
  private:
   struct tripwire {
-    std::uint32_t handlers;
+    std::uint32_t steps;
     std::function<void()> action;
   };
 
   void poll();
   bool poll_to_tripwire();
+  void pass_aim_point();
+  [[nodiscard]] bool aims_at_threads() const;
+  bool count_toward_tripwires();
+  void spring_tripwires();
+  void run_destructors();
   void clocks_changed();
 
   bool alive_ = false;
   bool powered_ = true;
+  bool exiting_ = false;
   bool woken_ = false;
   bool wants_poll_ = false;
+  bool poll_was_interrupted_ = false;
   std::uint32_t pauses_ = 0;
   std::uint32_t suspensions_ = 0;
   std::uint32_t starts_ = 0;

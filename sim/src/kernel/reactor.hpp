@@ -27,4 +27,7 @@ class reactor {
   virtual bool cancel_operations() = 0;
 };
 
+/// Whether the caller is setting up Asio's `signal_set`. If so, it lets go of the static lock that is held for that.
+bool release_signal_set_lock();
+
 }  // namespace fencepost::sim::detail

@@ -6,8 +6,10 @@
 #include <atomic>
 #include <mutex>
 
+#include "kernel/escape.hpp"
 #include "kernel/invariant.hpp"
 #include "kernel/kernel.hpp"
+#include "kernel/stopped_threads.hpp"
 
 namespace fencepost::sim::detail {
 namespace {
@@ -17,29 +19,11 @@ using thread_status = thread::status;
 // A switch costs about as much real time as this many system calls.
 constexpr std::uint64_t steps_per_switch = 25;
 
-// How many failed waits a thread of a killed node gets in which to notice and end.
-constexpr std::uint32_t max_failed_waits = 16;
+// A destructor that waits more often than this, as its node is killed, is waiting for a thread that has gone.
+constexpr std::uint32_t max_dying_waits = 16;
 
-constinit thread_local thread* current_thread = nullptr;
-
-struct parking_lot {
-  std::mutex mutex;
-  std::vector<std::unique_ptr<thread>> threads;
-  std::atomic<std::size_t> size = 0;
-};
-
-parking_lot& parked() {
-  static auto* const lot = new parking_lot;  // Never destroyed: its threads still sleep on their batons at exit.
-  return *lot;
-}
-
-template <class Field>
-bool any_parked(Field thread::* field, Field value) {
-  if (parked().size == 0) return false;
-  const inside nowhere{nullptr};
-  const std::scoped_lock lock{parked().mutex};
-  return std::ranges::any_of(parked().threads, [&](const auto& each) { return (*each).*field == value; });
-}
+// A switch costs real time, and a program may take millions of locks at one instant.
+constexpr std::uint32_t max_switches_per_instant = 200;
 
 class wait_timeout final : public alarm {
  public:
@@ -54,9 +38,30 @@ class wait_timeout final : public alarm {
   thread* waiter_;
 };
 
+void await_baton(thread& self) {
+  for (self.go.take(); self.next == thread::order::trace; self.go.take()) {
+    *self.trace = stack_trace::here();
+    self.back.give();
+  }
+  if (self.next == thread::order::run) return;
+  current_machine = nullptr;
+  self.locks.release_all(self.home->world.waits);
+  self.back.give();
+  end_this_thread();
+}
+
 void switch_away(thread& self) {
   self.back.give();
-  self.go.take();
+  await_baton(self);
+}
+
+void hand_baton_to(thread& other, thread::order what) {
+  std::atomic<pthread_t>& active = other.home->world.active_thread;
+  const pthread_t before = active.exchange(other.handle, std::memory_order_relaxed);
+  other.next = what;
+  other.go.give();
+  other.back.take();
+  active.store(before, std::memory_order_relaxed);
 }
 
 // A thread keeps the baton through the destructors of its thread-local objects, and through `pthread_exit`, by giving
@@ -82,8 +87,9 @@ pthread_key_t exit_key() {
 
 void* thread_main(void* value) {
   thread& self = *static_cast<thread*>(value);
-  self.go.take();
+  await_baton(self);
   self.id = gettid();
+  self.spare_stack = give_thread_a_signal_stack();
   pthread_setspecific(exit_key(), &self);
   current_thread = &self;
   current_machine = self.home;
@@ -105,8 +111,6 @@ bool closes_cycle(const thread& self) {
 }
 
 }  // namespace
-
-bool thread_group::on_node_thread() { return current_thread != nullptr; }
 
 thread& thread_group::self() {
   if (current_thread != nullptr) return *current_thread;
@@ -155,28 +159,24 @@ int thread_group::create(pthread_t* handle, const pthread_attr_t* attributes, vo
   if (error != 0) return error;
   *handle = made->handle;
   threads_.push_back(std::move(made));
+  home_->has_threads = true;
   home_->wake();
   return 0;
 }
 
 int thread_group::join(pthread_t handle, void** result) {
   thread* target = find(handle);
-  if (target == nullptr) return is_parked(handle) ? 0 : ESRCH;
+  if (target == nullptr) return was_stopped(handle) ? 0 : ESRCH;
   if (target == current_thread) return EDEADLK;
-  if (target->state == thread_status::dormant) {
-    // Whoever joins has probably just asked it to end.
-    target->failed_waits = 0;
-    target->state = thread_status::runnable;
-  }
-  while (target->state != thread_status::finished) {
-    if (wait({.reason = wait_reason::join, .key = target, .holder = target}) == wait_result::killed) return 0;
-  }
+  // One that a destructor has started, as its node is killed, never runs.
+  if (!home_->alive() && target->state != thread_status::finished) return 0;
+  while (target->state != thread_status::finished) wait({.reason = wait_reason::join, .key = target, .holder = target});
   return reap(*target, result);
 }
 
 int thread_group::detach(pthread_t handle) {
   thread* target = find(handle);
-  if (target == nullptr) return is_parked(handle) ? 0 : ESRCH;
+  if (target == nullptr) return was_stopped(handle) ? 0 : ESRCH;
   target->detached = true;
   return target->state == thread_status::finished ? reap(*target, nullptr) : 0;
 }
@@ -186,6 +186,7 @@ int thread_group::reap(thread& finished, void** result) {
   const inside nowhere{nullptr};
   const int error = pthread_join(finished.handle, result);
   std::erase_if(threads_, [&](const auto& each) { return each.get() == &finished; });
+  home_->has_threads = !threads_.empty();
   return error;
 }
 
@@ -193,13 +194,13 @@ wait_result thread_group::wait(const wait_request& request) {
   if (request.deadline && request.deadline->value <= home_->read(request.deadline->clock)) {
     return wait_result::timed_out;
   }
-  if (!home_->alive() && (request.key == nullptr || request.deadline)) return fail_wait(request);
+  if (!home_->alive()) return wait_while_dying(request);
   thread& waiter = self();
   invariant(waiter.state != thread_status::waiting, "a thread waits for one thing at a time");
   waiter.waiting = request;
   waiter.state = thread_status::waiting;
   if (request.key != nullptr) home_->world.waits.add(waiter);
-  if (home_->alive() && closes_cycle(waiter)) {
+  if (closes_cycle(waiter)) {
     home_->world.fail(failure_kind::deadlock, *home_, "deadlock: a cycle of threads waits for locks or joins");
   }
   if (current_thread == nullptr) return wait_on_polling_stack(waiter);
@@ -208,23 +209,22 @@ wait_result thread_group::wait(const wait_request& request) {
     waiter.timeout->set(*request.deadline);
   }
   switch_away(waiter);
-  return waiter.result == wait_result::killed ? fail_wait(request) : waiter.result;
+  return waiter.result;
 }
 
 wait_result thread_group::wait_on_polling_stack(thread& poller) {
   while (poller.state == thread_status::waiting && run_one(false)) {
   }
   if (poller.state != thread_status::waiting) return poller.result;
-  make_runnable(poller, wait_result::killed);
-  if (!home_->alive() && poller.waiting.reason == wait_reason::join) return wait_result::killed;
-  home_->world.fail_and_unwind(failure_kind::deadlock, *home_,
-                               "deadlock: a handler blocks until time passes or another handler runs; "
-                               "blocking code belongs on a thread or in add_process");
+  make_runnable(poller, wait_result::timed_out);
+  home_->world.fail_and_halt(failure_kind::deadlock, *home_,
+                             "deadlock: a handler blocks until time passes or another handler runs; "
+                             "blocking code belongs on a thread or in add_process");
 }
 
-wait_result thread_group::fail_wait(const wait_request& request) {
-  if (current_thread != nullptr && ++current_thread->failed_waits > max_failed_waits) lie_dormant();
-  if (!request.deadline || request.reason == wait_reason::io) return wait_result::killed;
+// Only destructors run on a node that is being killed. No time will pass for them, and nothing will come.
+wait_result thread_group::wait_while_dying(const wait_request& request) {
+  if (!request.deadline || ++dying_waits_ > max_dying_waits) escape();
   // Loops that wait until a deadline reread the clock, so it has to get there.
   const duration left = request.deadline->value - home_->read(request.deadline->clock);
   home_->warp = saturating_add(home_->warp, std::max(left, duration::zero()));
@@ -232,18 +232,43 @@ wait_result thread_group::fail_wait(const wait_request& request) {
 }
 
 void thread_group::yield() {
-  if (current_thread == nullptr) {
+  if (!home_->alive()) {
+    if (++dying_waits_ > max_dying_waits) escape();
+  } else if (current_thread == nullptr) {
     run_one(false);
-  } else if (home_->alive()) {
-    switch_away(*current_thread);
   } else {
-    fail_wait({.reason = wait_reason::sleep});
+    switch_away(*current_thread);
   }
 }
 
-void thread_group::lie_dormant() {
-  current_thread->state = thread_status::dormant;
-  switch_away(*current_thread);
+// Keyed by the instant, so that one lock more or less changes no choice at another time.
+void thread_group::maybe_switch() {
+  if (!home_->world.options.switch_at_locks || switches_held_off > 0 || !home_->alive()) return;
+  const auto is_rival = [](const auto& each) {
+    return each->state == thread_status::runnable && each.get() != current_thread;
+  };
+  const bool rivals_handlers = current_thread != nullptr && home_->io;
+  if (!rivals_handlers && std::ranges::none_of(threads_, is_rival)) return;
+  if (std::exchange(switched_at_, home_->world.now()) != home_->world.now()) switch_points_ = switches_ = 0;
+  // Some bugs need many switches close together, and some a long stretch with none.
+  const std::uint64_t odds = std::uint64_t{2} << (2 * (home_->identity % 3));
+  if (switches_ == max_switches_per_instant ||
+      mix(mix(home_->identity + 7, switched_at_), switch_points_++) % odds != 0)
+    return;
+  ++switches_;
+  if (current_thread == nullptr) home_->poll_again();
+  const int saved = errno;
+  yield();
+  errno = saved;
+}
+
+void thread_group::halt() {
+  if (current_thread == nullptr) {
+    home_->world.halted = home_;
+    escape();
+  }
+  current_thread->state = thread_status::halted;
+  for (;;) switch_away(*current_thread);
 }
 
 void thread_group::make_runnable(thread& waiter, wait_result result) {
@@ -258,16 +283,17 @@ void thread_group::make_runnable(thread& waiter, wait_result result) {
 bool thread_group::run_one(bool or_poll) {
   const auto runnable = [](const auto& each) { return each->state == thread_status::runnable; };
   const auto count = static_cast<std::uint64_t>(std::ranges::count_if(threads_, runnable));
-  if (count == 0) return false;
+  if (count == 0 || home_->is_ending()) return false;
   std::uint64_t choice = home_->draw(random_stream::scheduler) % (count + (or_poll ? 1 : 0));
   if (choice == count) return false;
   thread& chosen = **std::ranges::find_if(threads_, [&](const auto& each) { return runnable(each) && choice-- == 0; });
   home_->world.record(event_kind::thread, *home_, chosen.number);
   home_->world.count_step(*home_, steps_per_switch);
   invariant(&chosen != current_thread, "a thread does not hand the baton to itself");
-  chosen.go.give();
-  chosen.back.take();
+  hand_baton_to(chosen, thread::order::run);
   if (chosen.state == thread_status::finished && chosen.detached) reap(chosen, nullptr);
+  // A handler that let it run must not go on in a process that has exited.
+  if (home_->is_ending() && current_machine == home_) halt();
   return true;
 }
 
@@ -291,35 +317,56 @@ void thread_group::check_for_deadlock() {
   }
 }
 
-void thread_group::interrupt_all() {
-  for (const auto& each : threads_) {
-    if (each->state == thread_status::waiting && !needs_another_thread(*each))
-      make_runnable(*each, wait_result::killed);
-  }
-  while (run_one(false)) {
-  }
-}
-
-void thread_group::park_survivors() {
+void thread_group::stop_all() {
+  if (threads_.empty() && !poller_) return;
   const inside nowhere{nullptr};
-  for (auto& each : std::exchange(threads_, {})) {
-    if (each->state == thread_status::finished) {
-      pthread_join(each->handle, nullptr);
-      continue;
-    }
-    if (each->state == thread_status::waiting) home_->world.waits.remove(*each);
+  const auto lives = [](const auto& each) { return each->state != thread_status::finished; };
+  // First, so that the release of one's locks wakes none of the others.
+  for (const auto& each : threads_) {
+    if (each->state == thread_status::waiting && each->waiting.key != nullptr) home_->world.waits.remove(*each);
     each->timeout.reset();
-    const std::scoped_lock lock{parked().mutex};
-    parked().threads.push_back(std::move(each));
-    ++parked().size;
   }
-  created_ = 0;
+  for (const auto& each : threads_) {
+    if (!lives(each)) continue;
+    if (each->locks.any_static()) home_->world.record(event_kind::lock_released, *home_);
+    hand_baton_to(*each, thread::order::end);
+    note_stopped(each->handle);
+    home_->world.last_to_lose_threads = home_;
+  }
+  std::erase_if(threads_, lives);
+  if (poller_ && poller_->state == thread_status::waiting) make_runnable(*poller_, wait_result::timed_out);
 }
 
-bool thread_group::is_parked(pthread_t handle) { return any_parked(&thread::handle, handle); }
+void thread_group::clear() {
+  stop_all();
+  while (!threads_.empty()) reap(*threads_.back(), nullptr);
+  if (created_ > 0) forget_old_stopped();
+  home_->has_threads = false;
+  created_ = dying_waits_ = 0;
+}
 
-bool thread_group::is_parked_id(pid_t id) { return any_parked(&thread::id, id); }
+// The destructors of a node's coroutines outlive its threads too.
+bool thread_group::can_be_struck() const {
+  return std::ranges::none_of(
+      threads_, [this](const auto& each) { return home_->io ? each->locks.any() : each->locks.any_static(); });
+}
 
-std::size_t thread_group::parked_count() { return parked().size; }
+void thread_group::print_stacks(const line_sink& out) {
+  constexpr std::size_t most_shown = 4;
+  std::vector<thread*> shown;
+  for (const auto& each : threads_) {
+    if (each->state == thread_status::halted) shown = {each.get()};
+    if (each->state == thread_status::halted) break;
+    if (needs_another_thread(*each) && shown.size() < most_shown) shown.push_back(each.get());
+  }
+  for (thread* each : shown) {
+    stack_trace trace;
+    each->trace = &trace;
+    hand_baton_to(*each, thread::order::trace);
+    each->trace = nullptr;
+    out("the stack of thread " + std::to_string(each->number) + ":");
+    trace.print(out);
+  }
+}
 
 }  // namespace fencepost::sim::detail

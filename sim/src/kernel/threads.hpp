@@ -12,11 +12,13 @@
 #include <vector>
 
 #include "kernel/alarm.hpp"
+#include "kernel/diagnosis.hpp"
+#include "kernel/held_locks.hpp"
 
 namespace fencepost::sim::detail {
 
 enum class wait_reason : std::uint8_t { io, sleep, lock, condition, join };
-enum class wait_result : std::uint8_t { woken, timed_out, killed };
+enum class wait_result : std::uint8_t { woken, timed_out };
 
 struct thread;
 
@@ -44,7 +46,10 @@ class baton {
 
 /// A real thread that runs only while it holds the baton, or the stand-in for the stack that polls the node.
 struct thread {
-  enum class status : std::uint8_t { runnable, waiting, dormant, finished };
+  enum class status : std::uint8_t { runnable, waiting, halted, finished };
+
+  /// What it is to do when it next gets the baton.
+  enum class order : std::uint8_t { run, trace, end };
 
   machine* home = nullptr;
   std::uint32_t number = 0;
@@ -59,9 +64,19 @@ struct thread {
   status state = status::runnable;
   wait_request waiting{wait_reason::sleep};
   wait_result result = wait_result::woken;
-  std::uint32_t failed_waits = 0;
+  order next = order::run;
+  stack_trace* trace = nullptr;
+  held_locks locks;
   std::unique_ptr<alarm> timeout;
+  std::unique_ptr<signal_stack> spare_stack;
 };
+
+/// The calling thread, if a node started it.
+inline constinit thread_local thread* current_thread [[gnu::tls_model("initial-exec")]] = nullptr;
+
+/// While this is above zero, the calling thread gives up its turn only to wait. So it is in a function of
+/// `pthread_once` or the initialiser of a static, which runs in only one run of a process, and inside a `FILE`.
+inline constinit thread_local int switches_held_off = 0;
 
 /// Who waits on which mutex, condition variable or futex. It spans the world, since nodes share their statics.
 class wait_table {
@@ -89,7 +104,6 @@ class thread_group {
   explicit thread_group(machine& home) : home_{&home} {}
 
   [[nodiscard]] bool empty() const { return threads_.empty(); }
-  [[nodiscard]] static bool on_node_thread();
 
   // Called from inside the node.
   int create(pthread_t* handle, const pthread_attr_t* attributes, void* (*function)(void*), void* argument);
@@ -98,8 +112,11 @@ class thread_group {
   wait_result wait(const wait_request& request);
   void yield();
 
-  /// Stops the calling thread until something joins it.
-  void lie_dormant();
+  /// At a lock, an unlock or a notification: the seed may let another thread go first.
+  void maybe_switch();
+
+  /// Never returns to the caller's code. A thread waits for its node to be stopped, and the polling stack escapes.
+  [[noreturn]] void halt();
 
   /// The thread with this kernel id, if it is one of this node's or the one that polls it.
   [[nodiscard]] const thread* with_id(pid_t id) const;
@@ -110,26 +127,32 @@ class thread_group {
   void wake_io();
   void check_for_deadlock();
 
-  /// After a kill: fails the waits that need time or the network, and lets the threads run on.
-  void interrupt_all();
-  void park_survivors();
+  /// Ends every thread where it stands, and releases the locks that they hold.
+  void stop_all();
+
+  /// After that: forgets those that had finished, and any that a destructor has started since.
+  void clear();
+
+  /// Whether a fault could strike now without breaking what a lock protects from those who outlive the node.
+  [[nodiscard]] bool can_be_struck() const;
+
+  void print_stacks(const line_sink& out);
 
   static void make_runnable(thread& waiter, wait_result result);
-
-  /// Whether a thread was parked for good, so that joining it would never end.
-  [[nodiscard]] static bool is_parked(pthread_t handle);
-  [[nodiscard]] static bool is_parked_id(pid_t id);
-  [[nodiscard]] static std::size_t parked_count();
 
  private:
   thread& self();
   [[nodiscard]] thread* find(pthread_t handle) const;
   wait_result wait_on_polling_stack(thread& poller);
-  wait_result fail_wait(const wait_request& request);
+  wait_result wait_while_dying(const wait_request& request);
   int reap(thread& finished, void** result);
 
   machine* home_;
   std::uint32_t created_ = 0;
+  std::uint32_t dying_waits_ = 0;
+  duration switched_at_{};
+  std::uint32_t switch_points_ = 0;  ///< At that instant.
+  std::uint32_t switches_ = 0;       ///< Likewise.
   std::vector<std::unique_ptr<thread>> threads_;
   std::unique_ptr<thread> poller_;
 };

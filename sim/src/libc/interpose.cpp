@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <link.h>
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <string_view>
@@ -23,6 +25,23 @@ void* find_real_function(const char* name, const char* interceptor_name) {
     std::abort();
   }
   return found;
+}
+
+// Not by `dladdr`, which searches all of a library's symbols.
+bool is_in_library(const void* code, std::string_view part) {
+  struct question {
+    std::uintptr_t address;
+    std::string_view part;
+  } asked{reinterpret_cast<std::uintptr_t>(code), part};
+  const auto holds = [](dl_phdr_info* library, std::size_t /*size*/, void* data) {
+    const auto& [address, wanted] = *static_cast<const question*>(data);
+    if (std::string_view{library->dlpi_name}.find(wanted) == std::string_view::npos) return 0;
+    return static_cast<int>(
+        std::ranges::any_of(std::span{library->dlpi_phdr, library->dlpi_phnum}, [&](const auto& segment) {
+          return segment.p_type == PT_LOAD && address - library->dlpi_addr - segment.p_vaddr < segment.p_memsz;
+        }));
+  };
+  return dl_iterate_phdr(holds, &asked) != 0;
 }
 
 }  // namespace fencepost::sim::detail

@@ -6,8 +6,11 @@
 #include <cerrno>
 #include <ctime>
 
+#include <sys/stat.h>
+#include "disk/disk.hpp"
 #include "kernel/kernel.hpp"
 #include "libc/anchors.hpp"
+#include "network/socket.hpp"
 
 namespace fencepost::sim::detail {
 
@@ -60,6 +63,13 @@ inline duration to_duration(const timespec& time) {
   return time.tv_sec >= limit ? forever : std::chrono::seconds{time.tv_sec} + duration{time.tv_nsec};
 }
 
+inline bool is_valid(const timespec& time) {
+  return time.tv_sec >= 0 && time.tv_nsec >= 0 && time.tv_nsec < 1'000'000'000;
+}
+
+/// From the C library's convention to the kernel's.
+inline syscall_result outcome_of(long returned) { return returned < 0 ? -errno : returned; }
+
 inline timespec to_timespec(duration time) { return {time.count() / 1'000'000'000, time.count() % 1'000'000'000}; }
 
 clock_kind to_clock_kind(clockid_t clock);
@@ -69,15 +79,16 @@ syscall_result no_such_descriptor(machine& host);
 
 /// Runs `attempt` on the descriptor until it stops answering `-EAGAIN`, unless it is not to block.
 template <class Attempt>
-syscall_result until_ready(machine& host, int fd, bool may_block, duration socket::* timeout, Attempt attempt) {
+syscall_result until_ready(machine& host, int fd, bool may_block, duration socket_options::* timeout, Attempt attempt) {
   std::optional<local_time> deadline;
   for (;;) {
     descriptor* target = host.descriptors.find(fd);
     if (target == nullptr) return no_such_descriptor(host);
     const syscall_result result = attempt(*target);
     if (result != -EAGAIN || target->nonblocking || !may_block) return result;
-    if (const socket* with = target->as_socket(); with != nullptr && !deadline && with->*timeout > duration::zero()) {
-      deadline = host.after(with->*timeout);
+    if (const socket* with = target->as_socket();
+        with != nullptr && !deadline && with->options.*timeout > duration::zero()) {
+      deadline = host.after(with->options.*timeout);
     }
     if (host.threads.wait({.reason = wait_reason::io, .deadline = deadline}) == wait_result::timed_out) return -EAGAIN;
   }
@@ -87,21 +98,56 @@ syscall_result until_ready(machine& host, int fd, bool may_block, duration socke
 syscall_result send_all(machine& host, int fd, buffers parts, int flags, const endpoint* to);
 
 /// Gives `made` a number. A node that is being killed gets none, which keeps its destructors off the network.
-int open_descriptor(std::unique_ptr<descriptor> made, bool nonblocking);
+/// `flags` may hold `O_NONBLOCK` and `O_CLOEXEC`, which have the same values under all their other names.
+int open_descriptor(std::unique_ptr<descriptor> made, int flags);
+int open_pair(std::array<std::unique_ptr<descriptor>, 2> made, int flags, int* ends);
+
+inline bool has_only(int flags, int allowed) { return (flags & ~allowed) == 0; }
+
+/// Moves a real descriptor that has just been opened out of the way of the node's simulated ones.
+int keep_apart(const machine& host, int real_fd);
+
+/// The node's disk, if it has this real descriptor open there.
+disk* disk_behind(const machine* host, int fd);
 
 void fill_random(machine& host, void* bytes, std::size_t size);
 
-inline bool is_simulated(int fd) { return fd >= descriptor_table::first; }
+inline constexpr std::string_view random_id_file = "/proc/sys/kernel/random/uuid";
+
+/// Whether a real descriptor reads `/dev/random` or `/dev/urandom`.
+bool is_random_device(const struct stat& status);
+
+syscall_result futex(machine& host, const std::uint32_t* word, int operation, std::uint32_t value,
+                     const timespec* time);
+
+/// What the process does on `SIGPIPE`.
+void raise_broken_pipe(machine& host);
+
+/// Whether that code lies in a shared library whose file's name has `part` in it.
+bool is_in_library(const void* code, std::string_view part);
 
 }  // namespace fencepost::sim::detail
 
 /// Defines the C symbol `name`, and `real_name` to reach the one it hides. The function has another name in C++, so
 /// that it need not match the `noexcept` and the fortified inline wrappers in the C library's headers.
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and parameter lists.
-#define FENCEPOST_LIBC(result, name, parameters)                                               \
-  namespace {                                                                                  \
-  constinit real_function<result parameters> real_##name{#name, "__interceptor_" #name};       \
-  }                                                                                            \
-  extern "C" [[gnu::visibility("default")]] result fencepost_##name parameters __asm__(#name); \
+#define FENCEPOST_LIBC(result, name, parameters)                                                          \
+  namespace {                                                                                             \
+  [[maybe_unused]] constinit real_function<result parameters> real_##name{#name, "__interceptor_" #name}; \
+  }                                                                                                       \
+  extern "C" [[gnu::visibility("default")]] result fencepost_##name parameters __asm__(#name);            \
+  extern "C" result fencepost_##name parameters
+
+/// Gives such a definition a second name, for a function that is the same on a 64-bit system.
+#define FENCEPOST_LIBC_ALIAS(name, other) \
+  extern "C"                              \
+      [[gnu::visibility("default"), gnu::alias(#name)]] decltype(fencepost_##name) fencepost_##other __asm__(#other);
+
+/// As `FENCEPOST_LIBC`, for a function of a library that may be linked statically, whose own definition then wins.
+#define FENCEPOST_WEAK_LIBC(result, name, parameters)                                                     \
+  namespace {                                                                                             \
+  [[maybe_unused]] constinit real_function<result parameters> real_##name{#name, "__interceptor_" #name}; \
+  }                                                                                                       \
+  extern "C" [[gnu::visibility("default"), gnu::weak]] result fencepost_##name parameters __asm__(#name); \
   extern "C" result fencepost_##name parameters
 // NOLINTEND(bugprone-macro-parentheses)

@@ -1,8 +1,7 @@
 #include <pthread.h>
 #include <sched.h>
 
-#include <algorithm>
-
+#include "kernel/stopped_threads.hpp"
 #include "libc/interpose.hpp"
 
 namespace fencepost::sim::detail {
@@ -18,12 +17,13 @@ FENCEPOST_LIBC(int, pthread_create,
 
 FENCEPOST_LIBC(int, pthread_join, (pthread_t handle, void** result)) {
   if (machine* host = enter_node()) return host->threads.join(handle, result);
-  return thread_group::is_parked(handle) ? 0 : real_pthread_join(handle, result);
+  return was_stopped(handle) ? 0 : real_pthread_join(handle, result);
 }
 
 FENCEPOST_LIBC(int, pthread_detach, (pthread_t handle)) {
   machine* host = enter_node();
-  return host == nullptr ? real_pthread_detach(handle) : host->threads.detach(handle);
+  if (host != nullptr) return host->threads.detach(handle);
+  return was_stopped(handle) ? 0 : real_pthread_detach(handle);
 }
 
 FENCEPOST_LIBC(int, sched_yield, ()) {
@@ -36,21 +36,12 @@ FENCEPOST_LIBC(int, sched_yield, ()) {
 // `std::thread::hardware_concurrency` asks this, and pools size themselves by it.
 FENCEPOST_LIBC(int, get_nprocs, ()) { return current_machine == nullptr ? real_get_nprocs() : 2; }
 
-// A second caller must wait here, where the first can run on. Inside the real function it would keep the baton.
-FENCEPOST_LIBC(int, pthread_once, (pthread_once_t * control, void (*function)())) {
-  machine* host = current_machine;
-  if (host == nullptr || host->threads.empty()) return real_pthread_once(control, function);
-  wait_table& waits = host->world.waits;
-  while (std::ranges::find(waits.running_once, control) != waits.running_once.end()) {
-    host->threads.wait({.reason = wait_reason::lock, .key = control});
-  }
-  waits.running_once.push_back(control);
-  const auto leave = [&waits](pthread_once_t* done) {
-    std::erase(waits.running_once, done);
-    waits.wake_all(done);
-  };
-  const std::unique_ptr<pthread_once_t, decltype(leave)> running{control, leave};
-  return real_pthread_once(control, function);
+FENCEPOST_LIBC(int, sched_getaffinity, (pid_t process, size_t size, cpu_set_t* allowed)) {
+  const int result = real_sched_getaffinity(current_machine == nullptr ? process : 0, size, allowed);
+  if (current_machine == nullptr || result != 0) return result;
+  CPU_ZERO_S(size, allowed);
+  for (const std::size_t core : {0U, 1U}) CPU_SET_S(core, size, allowed);
+  return 0;
 }
 
 // LeakSanitizer yields at exit with its allocator locked, when looking the real function up would deadlock.

@@ -43,6 +43,7 @@ void connection::silence() {
   silent_ = true;
   for (connection_end* end : {&client, &server}) {
     end->host.world.cancel(*end);
+    if (!end->inbound_.empty()) end->other().first_lost_ = end->inbound_.front().sent;
     end->inbound_ = {};
   }
 }
@@ -62,6 +63,7 @@ bool connection_end::is_client() const { return this == &link_->client; }
 connection_end& connection_end::other() const { return is_client() ? link_->server : link_->client; }
 
 void connection_end::send(segment_kind kind, std::size_t size) {
+  if (link_->silent_ && !first_lost_) first_lost_ = host.world.now();
   if (link_->silent_ || !host.powered()) return;
   connection_end& to = other();
   const duration now = host.world.now();
@@ -134,6 +136,15 @@ std::size_t connection_end::read(buffers into, bool peek) {
   return size;
 }
 
+std::optional<duration> connection_end::unacknowledged_since() const {
+  return other().inbound_.empty() ? first_lost_ : other().inbound_.front().sent;
+}
+
+bool connection_end::reaches_peer() const {
+  network& net = host.world.net;
+  return !link_->silent_ && !net.blocked(host, other().host) && !net.blocked(other().host, host);
+}
+
 void connection_end::detach() {
   socket = nullptr;
   link_->destroy_if_idle();
@@ -154,6 +165,7 @@ void connection_end::fire() {
   inbound_.pop();
   if (!inbound_.empty()) schedule_next(world.now());
   world.record(event_for(next.kind), host, next.size, &other().host, next.sent);
+  last_heard = world.now();
   deliver(next);
   link_->destroy_if_idle();
 }

@@ -33,6 +33,12 @@ class connection_end final : private scheduled {
   [[nodiscard]] std::size_t readable() const { return arrived_; }
   [[nodiscard]] bool writable() const;
 
+  /// When the oldest bytes that have not reached the other end were sent.
+  [[nodiscard]] std::optional<duration> unacknowledged_since() const;
+
+  /// Whether a probe would get there and back.
+  [[nodiscard]] bool reaches_peer() const;
+
   /// The socket is gone. This may destroy the connection.
   void detach();
 
@@ -44,6 +50,7 @@ class connection_end final : private scheduled {
   machine& host;
   const endpoint address;
   tcp_socket* socket = nullptr;
+  duration last_heard{};
 
  private:
   friend class connection;
@@ -67,6 +74,7 @@ class connection_end final : private scheduled {
   fifo<char> bytes_;  // Those past `arrived_` are in flight.
   std::size_t arrived_ = 0;
   bool write_blocked_ = false;
+  std::optional<duration> first_lost_;  ///< When the first of its segments that were dropped was sent.
   const link_rule* stalled_by_ = nullptr;
 };
 

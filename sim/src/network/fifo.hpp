@@ -12,6 +12,7 @@ class fifo {
   [[nodiscard]] bool empty() const { return items_.empty(); }
   [[nodiscard]] std::size_t size() const { return items_.size() - head_; }
   T& front() { return items_[head_]; }
+  [[nodiscard]] const T& front() const { return items_[head_]; }
   T& back() { return items_.back(); }
 
   /// For appending to.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include "kernel/kernel.hpp"
 
 namespace fencepost::sim::detail {
@@ -20,7 +22,7 @@ tcp_socket::~tcp_socket() {
     backlog_.front().reset();
   }
   if (end_ == nullptr) return;
-  if (state_ == state::open && (end_->readable() > 0 || resets_on_close())) {
+  if (connected() && (end_->readable() > 0 || resets_on_close())) {
     end_->send(segment_kind::reset);
   } else if (state_ == state::open && !write_closed_) {
     end_->send(segment_kind::close);
@@ -47,7 +49,7 @@ std::uint32_t tcp_socket::readiness() const {
 }
 
 std::optional<endpoint> tcp_socket::peer() const {
-  return state_ == state::open ? std::optional{end_->other().address} : std::nullopt;
+  return connected() ? std::optional{end_->other().address} : std::nullopt;
 }
 
 syscall_result tcp_socket::connect(endpoint to) {
@@ -77,7 +79,7 @@ syscall_result tcp_socket::listen(int backlog) {
   if (local.port == 0) {
     if (const syscall_result result = bind(local); result != 0) return result;
   }
-  if (conflicts(local, reuses_address())) return -EADDRINUSE;
+  if (conflicts(local)) return -EADDRINUSE;
   backlog_limit_ = static_cast<std::size_t>(backlog < 0 ? SOMAXCONN : std::min(backlog, SOMAXCONN));
   state_ = state::listening;
   return 0;
@@ -89,13 +91,13 @@ syscall_result tcp_socket::accept(endpoint& from) {
   std::unique_ptr<tcp_socket> accepted = std::move(backlog_.front());
   backlog_.pop();
   from = accepted->end_->other().address;
-  return owner.descriptors.add(std::move(accepted));
+  return owner.descriptors.add(std::move(accepted), false);
 }
 
 syscall_result tcp_socket::shutdown(int how) {
   if (state_ == state::listening) {
     if (how != SHUT_WR) state_ = state::fresh;
-  } else if (state_ != state::open || (write_closed_ && peer_closed_)) {
+  } else if (!connected()) {
     return -ENOTCONN;
   } else {
     if (how != SHUT_WR) read_closed_ = true;
@@ -109,7 +111,10 @@ syscall_result tcp_socket::send(buffers from, int flags, const endpoint* /*to*/)
   if ((flags & MSG_OOB) != 0) return owner.refuse("send with MSG_OOB");
   if (error != 0) return take_error();
   if (state_ == state::connecting) return -EAGAIN;
-  return state_ != state::open || write_closed_ ? -EPIPE : end_->write(from);
+  if (state_ != state::open || write_closed_) return -EPIPE;
+  const syscall_result written = end_->write(from);
+  if (watches_peer_) watch_peer();
+  return written;
 }
 
 syscall_result tcp_socket::receive(buffers into, int flags, msghdr& message) {
@@ -139,6 +144,8 @@ bool tcp_socket::accept_connection(connection_end& dialled) {
   accepted->local = dialled.address;
   accepted->end_ = &dialled;
   dialled.socket = accepted.get();
+  accepted->options = listener->options;
+  accepted->options_changed();
   listener->backlog_.tail().push_back(std::move(accepted));
   listener->notify(EPOLLIN);
   return true;
@@ -148,6 +155,7 @@ void tcp_socket::on_connected() {
   if (state_ != state::connecting) return;
   owner.world.cancel(*this);
   state_ = state::open;
+  if (watches_peer_) watch_peer();
   notify(EPOLLOUT);
 }
 
@@ -163,11 +171,59 @@ void tcp_socket::on_reset() {
 
 void tcp_socket::on_delay() {
   if (state_ == state::connecting && !queued()) {
-    owner.world.schedule(*this, owner.world.now() + connect_timeout, owner.identity);
+    const duration chosen = std::chrono::milliseconds{options.number(IPPROTO_TCP, TCP_USER_TIMEOUT)};
+    owner.world.schedule(
+        *this, owner.world.now() + (chosen > duration::zero() ? std::min(chosen, connect_timeout) : connect_timeout),
+        owner.identity);
   }
 }
 
-void tcp_socket::fire() { break_with(ETIMEDOUT); }
+void tcp_socket::fire() { return state_ == state::connecting ? break_with(ETIMEDOUT) : watch_peer(); }
+
+void tcp_socket::options_changed() {
+  watches_peer_ = options.is_on(SOL_SOCKET, SO_KEEPALIVE) || options.is_on(IPPROTO_TCP, TCP_USER_TIMEOUT);
+  if (watches_peer_) watch_peer();
+}
+
+void tcp_socket::watch_peer() {
+  using std::chrono::seconds;
+  if (state_ != state::open) return;
+  const duration now = owner.world.now();
+  const duration patience = std::chrono::milliseconds{options.number(IPPROTO_TCP, TCP_USER_TIMEOUT)};
+  const auto unacknowledged = end_->unacknowledged_since();
+  duration due = forever;
+  if (unacknowledged && patience > duration::zero()) {
+    due = *unacknowledged + patience;
+    if (due <= now) return break_with(ETIMEDOUT);
+  } else if (options.is_on(SOL_SOCKET, SO_KEEPALIVE)) {
+    if (end_->last_heard > last_probe_) probes_missed_ = 0;
+    const seconds pause{options.number(IPPROTO_TCP, probes_missed_ > 0 ? TCP_KEEPINTVL : TCP_KEEPIDLE)};
+    due = std::max(end_->last_heard, last_probe_) + pause;
+    if (due <= now) {
+      probe_peer();
+      return watch_peer();
+    }
+  }
+  if (due != forever) owner.world.schedule(*this, due, owner.identity);
+}
+
+// Linux sends no probe while it has data to send again.
+void tcp_socket::probe_peer() {
+  last_probe_ = owner.world.now();
+  if (end_->unacknowledged_since()) return;
+  const duration patience = std::chrono::milliseconds{options.number(IPPROTO_TCP, TCP_USER_TIMEOUT)};
+  const bool gives_up = patience > duration::zero() ? probes_missed_ > 0 && last_probe_ - end_->last_heard >= patience
+                                                    : probes_missed_ >= options.number(IPPROTO_TCP, TCP_KEEPCNT);
+  if (gives_up) return break_with(ETIMEDOUT);
+  if (!end_->reaches_peer()) {
+    ++probes_missed_;
+  } else if (end_->other().socket == nullptr) {
+    on_reset();
+  } else {
+    probes_missed_ = 0;
+    end_->last_heard = last_probe_;
+  }
+}
 
 void tcp_socket::break_with(int code) {
   owner.world.cancel(*this);

@@ -20,7 +20,10 @@ class tcp_socket final : public socket, private scheduled {
   syscall_result shutdown(int how) override;
   syscall_result send(buffers from, int flags, const endpoint* to) override;
   syscall_result receive(buffers into, int flags, msghdr& message) override;
-  [[nodiscard]] std::size_t available() const override { return end_ != nullptr ? end_->readable() : 0; }
+  [[nodiscard]] syscall_result available() const override {
+    if (state_ == state::listening) return -EINVAL;
+    return end_ != nullptr ? static_cast<syscall_result>(end_->readable()) : 0;
+  }
   [[nodiscard]] bool listening() const override { return state_ == state::listening; }
   [[nodiscard]] std::optional<endpoint> peer() const override;
 
@@ -39,7 +42,15 @@ class tcp_socket final : public socket, private scheduled {
 
   static tcp_socket* listener_for(const connection_end& dialled);
   void fire() override;
+  /// Once both sides have shut down, only unread bytes are left of a connection.
+  [[nodiscard]] bool connected() const { return state_ == state::open && !(write_closed_ && peer_closed_); }
+
   void break_with(int code);
+
+  // Keep-alive probes and `TCP_USER_TIMEOUT`. The one timer serves them once the handshake is over.
+  void options_changed() override;
+  void watch_peer();
+  void probe_peer();
 
   state state_ = state::fresh;
   connection_end* end_ = nullptr;
@@ -47,6 +58,9 @@ class tcp_socket final : public socket, private scheduled {
   bool write_closed_ = false;
   bool peer_closed_ = false;
   bool connect_reported_ = false;
+  bool watches_peer_ = false;
+  int probes_missed_ = 0;
+  duration last_probe_{};
   std::size_t backlog_limit_ = 0;
   fifo<std::unique_ptr<tcp_socket>> backlog_;
 };

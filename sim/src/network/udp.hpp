@@ -33,7 +33,9 @@ class udp_socket final : public socket {
   syscall_result shutdown(int how) override;
   syscall_result send(buffers from, int flags, const endpoint* to) override;
   syscall_result receive(buffers into, int flags, msghdr& message) override;
-  [[nodiscard]] std::size_t available() const override { return inbox_.empty() ? 0 : inbox_.front().bytes.size(); }
+  [[nodiscard]] syscall_result available() const override {
+    return inbox_.empty() ? 0 : std::ssize(inbox_.front().bytes);
+  }
   [[nodiscard]] std::optional<endpoint> peer() const override { return peer_; }
 
   void deliver(datagram& arrived);

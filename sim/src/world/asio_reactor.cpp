@@ -2,9 +2,14 @@
 
 #include <boost/asio/bind_cancellation_slot.hpp>
 #include <boost/asio/co_spawn.hpp>
+#include <boost/asio/io_context_strand.hpp>
 #include <boost/asio/post.hpp>
+#include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
+#include <boost/asio/strand.hpp>
 #include <boost/asio/use_awaitable.hpp>
+
+#include "kernel/escape.hpp"
 
 namespace fencepost::sim::detail {
 namespace {
@@ -15,8 +20,24 @@ asio::awaitable<void> call_entry(std::function<asio::awaitable<void>()> entry) {
 
 }  // namespace
 
-// A node's threads switch only at calls that block, and Asio makes none while it works on a socket, so sockets need no
-// locks of their own.
+// A context that ends puts its stack back as it found it, whatever has been left above it.
+void with_own_handler_stacks(const std::function<void()>& work) {
+  using asio::detail::call_stack;
+  asio::detail::thread_context nobody;
+  asio::detail::thread_info_base memory;
+  const call_stack<asio::detail::thread_context, asio::detail::thread_info_base>::context contexts{&nobody, memory};
+  const call_stack<asio::detail::strand_executor_service::strand_impl>::context strands{nullptr};
+  const call_stack<asio::detail::strand_service::strand_impl>::context old_strands{nullptr};
+  work();
+}
+
+bool release_signal_set_lock() {
+  pthread_mutex_t& mutex = asio::detail::get_signal_state()->mutex_.mutex_;
+  return mutex.__data.__owner == gettid() && pthread_mutex_unlock(&mutex) == 0;
+}
+
+// A node's threads switch only at calls that block and at locks, and Asio has neither in the midst of its work on a
+// socket, so sockets need no locks of their own.
 asio_reactor::asio_reactor(machine& home) : io_context{BOOST_ASIO_CONCURRENCY_HINT_UNSAFE_IO}, home_{&home} {
   get_executor().on_work_started();  // An io_context that runs out of work stops, and would miss later handlers.
   // Any I/O object makes polling call epoll_wait between handlers, which is how an endless chain of them is counted.

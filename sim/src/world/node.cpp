@@ -1,7 +1,9 @@
 #include <fencepost/sim/node.hpp>
 #include <stdexcept>
 
+#include "disk/disk.hpp"
 #include "kernel/kernel.hpp"
+#include "kernel/stopped_threads.hpp"
 #include "world/asio_reactor.hpp"
 
 namespace fencepost::sim {
@@ -18,6 +20,10 @@ boost::asio::ip::address node::address() const {
 boost::asio::ip::address node::address_v6() const {
   return boost::asio::ip::address_v6{detail::ip_address::of_node(machine_->index, true).bytes};
 }
+
+std::filesystem::path node::disk() const { return machine_->own_disk().root(); }
+
+std::optional<int> node::exit_status() const { return machine_->exit_status; }
 
 bool node::alive() const { return machine_->alive(); }
 
@@ -81,6 +87,15 @@ boost::asio::awaitable<void> cancellable(boost::asio::awaitable<void> operation)
   return static_cast<detail::asio_reactor&>(*host->io).run_cancellable(std::move(operation));
 }
 
-std::size_t parked_threads() noexcept { return detail::thread_group::parked_count(); }
+std::filesystem::path this_node::disk() {
+  if (detail::current_machine == nullptr) throw std::logic_error{"this_node::disk was called outside any node"};
+  return detail::current_machine->own_disk().root();
+}
+
+void remove_disks_of(int process_id) { detail::remove_disks_of(process_id); }
+
+std::size_t stopped_threads() noexcept { return detail::stopped_count(); }
+
+std::size_t parked_threads() noexcept { return detail::under_sanitizer() ? detail::stopped_count() : 0; }
 
 }  // namespace fencepost::sim

@@ -47,6 +47,7 @@ struct operation {
   std::optional<operation_id> parent{};
   duration wait{};   ///< How long it was asked to wait for a lock.
   duration limit{};  ///< Its deadline, not counting the time of the work that it was given. Zero for none.
+  std::vector<std::string> arguments{};  ///< For a `specification`, where `value` is not enough.
 };
 
 enum class store_verb : std::uint8_t {
@@ -135,6 +136,7 @@ struct effect {
   static constexpr unsigned skews_store_clock = 1U << 10U;  ///< Its rate is off, within the stated bound.
   static constexpr unsigned leaves_dead_link = 1U << 11U;   ///< A connection stays useless until it is next tried.
   static constexpr unsigned loses_scripts = 1U << 12U;
+  static constexpr unsigned on_disk = 1U << 13U;  ///< It hinders even a store that lives in its client.
 
   static constexpr unsigned loses_data = erases | empties | rolls_back;
   static constexpr unsigned any = ~0U;

@@ -20,6 +20,9 @@ enum class event_kind : std::uint8_t {
   datagram,
   fault_begins,
   fault_ends,
+  exit,
+  flush,
+  lock_released,  ///< A killed thread held a lock in static storage. What that guards may be half changed.
 };
 
 /// One thing that happened to a node. The views are valid as long as the world.
@@ -28,7 +31,7 @@ struct event {
   duration time{};
   event_kind kind{};
   std::string_view node{};
-  std::uint64_t size = 0;   ///< Bytes of a message, the number of a thread, or a `fault_kind`.
+  std::uint64_t size = 0;   ///< Bytes of a message, the number of a thread, an exit status, or a `fault_kind`.
   std::string_view from{};  ///< The sender of a message.
   duration sent{};          ///< When a message was sent.
 };

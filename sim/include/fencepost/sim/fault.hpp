@@ -43,6 +43,11 @@ enum class fault_kind : std::uint8_t {
   loading,        ///< It answers `LOADING`.
   out_of_memory,  ///< It answers `OOM` to writes that need memory.
   corrupt,        ///< The bytes of one string value are damaged.
+
+  // On the disk of `node`.
+  slow_disk,     ///< Each flush takes `amount`. A handler cannot wait, so its node is paused for that long after it.
+  failing_disk,  ///< Reads, writes, flushes and changes to folders fail with `EIO`.
+  full_disk,     ///< Whatever needs more room fails with `ENOSPC`.
 };
 
 /// A fault as a value: `{.kind = fault_kind::partition, .node = "a", .peer = "db", .at = 1s, .length = 3s}`.
@@ -56,7 +61,8 @@ struct fault {
   std::int32_t ppm = 0;  ///< Parts per million.
 
   /// Aims at a moment in an exchange. A lost or late message is the one after `skip` others; a fault on a node
-  /// strikes, and its length starts, once the node has run `skip` more handlers.
+  /// strikes, and its length starts, once the node has taken `skip` more steps. A step is a handler, a thread's turn,
+  /// or a send or a change to the disk that a thread is about to make.
   std::uint32_t skip = 0;
 
   friend bool operator==(const fault&, const fault&) = default;
@@ -70,7 +76,7 @@ struct fault_record {
   bool fired = false;  ///< Whether it found something to act on.
 };
 
-enum class fault_target : std::uint8_t { link, node, redis };
+enum class fault_target : std::uint8_t { link, node, redis, disk };
 
 [[nodiscard]] std::span<const fault_kind> all_fault_kinds();
 [[nodiscard]] fault_target target_of(fault_kind kind);

@@ -5,8 +5,11 @@
 #include <boost/asio/awaitable.hpp>
 #include <boost/asio/ip/address.hpp>
 #include <cstdint>
+#include <fencepost/sim/same_boost.hpp>
 #include <fencepost/sim/time.hpp>
+#include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 
 namespace fencepost::sim {
@@ -26,7 +29,15 @@ class node {
   [[nodiscard]] boost::asio::ip::address address() const;
   [[nodiscard]] boost::asio::ip::address address_v6() const;
 
-  /// False between a kill or power-off and the restart.
+  /// A real folder, made at the first call, that outlives restarts and goes with the world. A kill keeps all that the
+  /// node has written there. A power-off keeps what it has flushed, and by the seed keeps, loses or tears the rest.
+  /// What is put there from outside the node counts as flushed.
+  [[nodiscard]] std::filesystem::path disk() const;
+
+  /// What the process gave to `exit`, or 128 and the number of the signal that ended it. Nothing after a restart.
+  [[nodiscard]] std::optional<int> exit_status() const;
+
+  /// False between a kill, a power-off or an exit and the restart.
   [[nodiscard]] bool alive() const;
 
   /// Starts one more coroutine on a living node made by `add_node`. A restart does not repeat it.
@@ -41,10 +52,12 @@ class node {
   /// Ends one `pause` or `suspend`.
   void resume();
 
-  /// Closes the node's connections, then destroys its `io_context`. Destructors run but reach no other node.
+  /// Stops every thread where it stands, with no destructor, and releases the locks that they hold. Then closes the
+  /// node's connections, and destroys its `io_context` if it has one. The destructors of its coroutines run, but reach
+  /// neither another node nor the disk, and joining a stopped thread returns at once.
   void kill();
 
-  /// A kill that peers cannot see: their connections fall silent until the restart.
+  /// A kill that peers cannot see: their connections fall silent until the restart. Its disk loses power too.
   void power_off();
 
   /// A kill that runs no destructor, for code that cannot survive the destruction of its `io_context`.
@@ -69,8 +82,11 @@ namespace this_node {
 /// The name of the node that the caller runs on, or null outside any. Safe in a signal handler.
 [[nodiscard]] const char* name() noexcept;
 
-/// False outside a node, and in the destructors and threads that still run as a node is killed.
+/// False outside a node, and in the destructors that run as a node is killed.
 [[nodiscard]] bool alive() noexcept;
+
+/// As `node::disk`. Throws `std::logic_error` outside a node.
+[[nodiscard]] std::filesystem::path disk();
 
 }  // namespace this_node
 
@@ -78,8 +94,14 @@ namespace this_node {
 /// The caller's own cancellation does not reach the operation.
 boost::asio::awaitable<void> cancellable(boost::asio::awaitable<void> operation);
 
-/// How many threads in this process outlived their node and were stopped for good. Each keeps its stack and any
-/// lock it held, so a long-lived runner should replace a process in which this is not zero.
+/// How many threads of this process have been stopped by a kill. What each had allocated is never freed, so a
+/// long-lived runner should replace the process now and then, as a campaign does.
+[[nodiscard]] std::size_t stopped_threads() noexcept;
+
+/// How many of those still exist as sleeping threads. That is all of them under a sanitizer, and otherwise none.
 [[nodiscard]] std::size_t parked_threads() noexcept;
+
+/// Removes the disks that a process has left behind by crashing.
+void remove_disks_of(int process_id);
 
 }  // namespace fencepost::sim

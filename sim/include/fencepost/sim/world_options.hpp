@@ -4,6 +4,7 @@
 #include <fencepost/sim/event.hpp>
 #include <fencepost/sim/time.hpp>
 #include <functional>
+#include <string>
 
 namespace fencepost::sim {
 
@@ -31,6 +32,12 @@ struct world_options {
 
   /// Whether `getpid` gives every process on every node the same number, as it does in containers.
   bool equal_pids = false;
+
+  /// Whether the seed may switch threads at any lock, unlock or notification, and not only where one has to wait.
+  bool switch_at_locks = true;
+
+  /// Hears, from outside any node, of each process that has ended itself. See `node::exit_status`.
+  std::function<void(const std::string& node, int status)> on_exit{};
 };
 
 }  // namespace fencepost::sim
