@@ -9,7 +9,7 @@ namespace fencepost::sim {
 
 /// The space from which `random_faults` draws.
 struct fault_space {
-  /// Empty for every kind that has a target.
+  /// Empty for every kind that has a target. One that is repeated is more likely.
   std::vector<fault_kind> kinds{};
 
   /// Nodes that open connections. Only these are paused, suspended and cancelled.
@@ -36,13 +36,31 @@ struct fault_space {
 
   /// Whether half of the faults aim at a moment in an exchange through `fault::skip`.
   bool aim = true;
+
+  /// Those of the servers that talk to each other. Their links are cut too, one at a time or so as to part them into
+  /// two groups, and several may be struck at once.
+  std::vector<std::string> cluster{};
+
+  /// Names, such as `leader`, that `world::set_name` keeps pointing at one of the cluster.
+  std::vector<std::string> roles{};
+
+  /// Nodes that use their disk.
+  std::vector<std::string> disks{};
+
+  /// No fault begins before this.
+  duration warm_up{};
 };
 
 /// Faults for `world::inject`, ordered by time, each with a length. Times are whole milliseconds.
+/// One draw gives several, with the same kind, time and length, if it parts a cluster or strikes several of its
+/// servers.
 [[nodiscard]] std::vector<fault> random_faults(random source, const fault_space& space);
 
 /// A whole number of milliseconds up to `longest`. Half fall near one of `edges`; in the rest each power of two is as
 /// likely as any other.
 [[nodiscard]] duration random_length(random& source, duration longest, const std::vector<duration>& edges);
+
+/// Whether `space` has a node that such a fault can strike.
+[[nodiscard]] bool has_target(fault_kind kind, const fault_space& space);
 
 }  // namespace fencepost::sim
