@@ -5,6 +5,7 @@
 #include "campaign/reduce.hpp"
 #include "campaign/tally.hpp"
 #include "formats/files.hpp"
+#include "formats/report.hpp"
 #include "scenario/text.hpp"
 
 namespace fencepost::properties {
@@ -13,6 +14,11 @@ namespace {
 using namespace internal;
 
 constexpr std::uint64_t rerun_one_in = 64;
+constexpr std::size_t most_failures_of_a_property = 8;
+
+// What killed threads had allocated or opened is lost until their process ends, so a worker is replaced after either.
+constexpr std::size_t most_stopped_threads = 500;
+constexpr std::size_t most_growth = std::size_t{256} << 20U;
 
 std::vector<const workload*> selected_by(const suite& known, const campaign_options& options) {
   std::vector<const workload*> kinds;
@@ -69,6 +75,10 @@ class search {
 
   [[nodiscard]] bool unrepeatable() const { return totals_.first_unrepeatable() != tally::none; }
 
+  [[nodiscard]] std::vector<std::uint64_t> runs_failing_like(const failure& first) const {
+    return stops_at_failure() ? std::vector{first.run} : totals_.runs_failing_like(first);
+  }
+
   // The seeds of a workload do not depend on which others were selected. They fit in a JSON number.
   [[nodiscard]] scenario scenario_of(std::uint64_t run) const {
     const std::uint64_t seed = sim::mix(options_->seed, run / kinds_.size()) >> 16U;
@@ -106,7 +116,10 @@ class search {
   }
 
   void work(std::size_t job) const {
-    while (sim::parked_threads() == 0) {
+    // Only one of a world's threads runs at a time, and they hand over twice as fast on one core.
+    if (jobs_ == usable_cores()) keep_to_core(job);
+    const std::size_t most_memory = peak_memory() + most_growth;
+    while (sim::parked_threads() == 0 && sim::stopped_threads() < most_stopped_threads && peak_memory() < most_memory) {
       const std::uint64_t run = run_number(shared_[claimed]++);
       if (!wanted(run)) return;
       shared_[first_worker + job] = run;
@@ -132,6 +145,28 @@ class search {
   shared_counters shared_;
   bool cut_short_ = false;
 };
+
+/// Shrinks `first`, and each later failure of its property that none before it could explain.
+void add_failures(const suite& known, const campaign_options& options, const search& hunt, const failure& first,
+                  campaign_report& report) {
+  const std::size_t full = report.failures.size() + most_failures_of_a_property;
+  std::optional<std::chrono::steady_clock::time_point> give_up;
+  for (const std::uint64_t run : hunt.runs_failing_like(first)) {
+    if (report.failures.size() == full || (give_up && std::chrono::steady_clock::now() > *give_up)) return;
+    const scenario script = hunt.scenario_of(run);
+    failure next{first.workload, first.property, run, script.seed};
+    next.fault_kinds = fault_kinds_in(script);
+    if (std::ranges::any_of(report.failures, [&](const failure& each) { return could_explain(each, next); })) continue;
+    if (!options.out.empty()) next.file = options.out / file_name_for(script, next.property);
+    if (!reduce(known, script, options, next)) {
+      report.no_verdict = fmt::format("seed {} of {} broke {} once, and not when it was run again in a new process",
+                                      next.seed, next.workload, next.property);
+      return;
+    }
+    report.failures.push_back(std::move(next));
+    if (!give_up) give_up = std::chrono::steady_clock::now() + options.shrink_limit;
+  }
+}
 
 }  // namespace
 
@@ -160,15 +195,8 @@ campaign_report check(const suite& known, const campaign_options& options) {
   campaign_report report = hunt.report();
   report.cpu = cpu;
   if (hunt.unrepeatable()) report.failures.clear();
-  for (failure& each : report.failures) {
-    const scenario script = hunt.scenario_of(each.run);
-    each.seed = script.seed;
-    if (!options.out.empty()) each.file = options.out / file_name_for(script, each.property);
-    if (reduce(known, script, options, each)) continue;
-    report.no_verdict = fmt::format("seed {} of {} broke {} once, and not when it was run again in a new process",
-                                    each.seed, each.workload, each.property);
-  }
-  std::erase_if(report.failures, [](const failure& each) { return each.explanation.empty(); });
+  for (const failure& first : std::exchange(report.failures, {})) add_failures(known, options, hunt, first, report);
+  std::ranges::stable_sort(report.failures, {}, &failure::run);
   return report;
 }
 

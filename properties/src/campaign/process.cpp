@@ -7,8 +7,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <sched.h>
 #include <csignal>
 #include <cstring>
+#include <fencepost/sim/failure.hpp>
+#include <fencepost/sim/node.hpp>
+#include <fstream>
 #include <system_error>
 
 #include "scenario/built_in.hpp"
@@ -31,6 +35,7 @@ void require_call(bool worked, const char* name) {
   // A test framework's handlers would report the crash as their own, and Ctrl-C is the parent's to handle.
   for (const int each : {SIGABRT, SIGALRM, SIGFPE, SIGILL, SIGTERM}) std::ignore = std::signal(each, SIG_DFL);
   std::ignore = std::signal(SIGINT, SIG_IGN);
+  sim::report_crashes();
   int code = 0;
   try {
     work();
@@ -49,7 +54,6 @@ shared_counters::shared_counters(std::size_t count) {
       mmap(nullptr, count * sizeof(std::uint64_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   require_call(memory != MAP_FAILED, "mmap");
   counters_ = {static_cast<std::atomic<std::uint64_t>*>(memory), count};
-  std::uninitialized_value_construct(counters_.begin(), counters_.end());
 }
 
 shared_counters::~shared_counters() { munmap(counters_.data(), counters_.size_bytes()); }
@@ -63,7 +67,10 @@ child_process::child_process(const std::function<void()>& work) : errors_{memfd_
 }
 
 child_process::~child_process() {
-  if (id_ > 0 && kill(id_, SIGKILL) == 0) waitpid(id_, nullptr, 0);
+  if (id_ > 0 && kill(id_, SIGKILL) == 0) {
+    waitpid(id_, nullptr, 0);
+    sim::remove_disks_of(id_);
+  }
   close(errors_);
 }
 
@@ -73,16 +80,16 @@ bool child_process::ended(bool wait) {
   const pid_t found = waitpid(id_, &status, wait ? 0 : WNOHANG);
   if (found == 0) return false;
   require_call(found == id_, "waitpid");
+  if (status != 0) sim::remove_disks_of(id_);
   id_ = -1;
+  if (status == 0) return true;
   if (WIFEXITED(status) && WEXITSTATUS(status) == refused_input) throw std::invalid_argument{last_words()};
-  if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM) {
-    breakdown_ = {"hang", {.message = "the run did not end within its limit of real time"}};
-  } else if (status != 0) {
-    std::string message = WIFSIGNALED(status) ? fmt::format("the process died of SIG{}", sigabbrev_np(WTERMSIG(status)))
-                                              : fmt::format("the process exited with code {}", WEXITSTATUS(status));
-    if (const std::string words = last_words(); !words.empty()) message += "\n" + words;
-    breakdown_ = {"crash", {.message = std::move(message)}};
-  }
+  const bool hung = WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM;
+  std::string message = WIFSIGNALED(status) ? fmt::format("the process died of SIG{}", sigabbrev_np(WTERMSIG(status)))
+                                            : fmt::format("the process exited with code {}", WEXITSTATUS(status));
+  if (hung) message = "the run did not end within its limit of real time";
+  if (const std::string words = last_words(); !words.empty()) message += "\n" + words;
+  breakdown_ = {hung ? "hang" : "crash", {.message = std::move(message)}};
   return true;
 }
 
@@ -124,6 +131,35 @@ trial try_apart(const suite& known, const scenario& script, duration limit,
   for (std::size_t place = 2; answer[place] != 0; ++place) seen.broken.push_back(names[answer[place] - 1]);
   if (seen.breakdown) seen.broken = {seen.breakdown->property};
   return seen;
+}
+
+unsigned usable_cores() {
+  cpu_set_t allowed{};
+  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? static_cast<unsigned>(CPU_COUNT(&allowed)) : 1;
+}
+
+void keep_to_core(std::size_t index) {
+  cpu_set_t allowed{};
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  for (std::size_t core = 0, seen = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &allowed) && seen++ != index) CPU_CLR(core, &allowed);
+  }
+  sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
+std::size_t peak_memory() {
+  rusage used{};
+  getrusage(RUSAGE_SELF, &used);
+  return static_cast<std::size_t>(used.ru_maxrss) * 1024;
+}
+
+bool under_debugger() {
+  std::ifstream status{"/proc/self/status"};
+  std::string word;
+  while (status >> word && word != "TracerPid:") {
+  }
+  pid_t tracer = 0;
+  return status >> tracer && tracer != 0;
 }
 
 duration cpu_time() {

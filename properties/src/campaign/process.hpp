@@ -10,7 +10,7 @@
 // Runs in child processes, so that an abort or an endless loop costs one run and not the campaign.
 namespace fencepost::properties::internal {
 
-/// Zeroed counters that children share with their parent.
+/// Zeroed counters that children share with their parent. Only those that are touched take memory.
 class shared_counters {
  public:
   explicit shared_counters(std::size_t count);
@@ -62,6 +62,17 @@ struct trial {
 
 trial try_apart(const suite& known, const scenario& script, duration limit,
                 const std::function<void(const sim::event&)>& on_event = {});
+
+/// The cores that this process may run on.
+unsigned usable_cores();
+
+/// Confines this process to one of those.
+void keep_to_core(std::size_t index);
+
+/// In bytes.
+std::size_t peak_memory();
+
+bool under_debugger();
 
 /// Of this process and of the children that have ended.
 duration cpu_time();

@@ -1,7 +1,5 @@
 #include "campaign/reduce.hpp"
 
-#include <sched.h>
-
 #include "formats/explain.hpp"
 #include "formats/files.hpp"
 #include "scenario/shrink.hpp"
@@ -25,7 +23,15 @@ std::vector<std::string> lines_of_run(const suite& known, const scenario& script
 
 outcome outcome_of(const suite& known, const scenario& script, const trial& tried,
                    const std::function<void(const sim::event&)>& on_event) {
-  return tried.breakdown ? outcome{.violations = {*tried.breakdown}} : known.run(script, on_event);
+  if (tried.breakdown) return {.violations = {*tried.breakdown}};
+  // Only a world that is watched notes where an exception was thrown.
+  return known.run(script, on_event ? on_event : [](const sim::event& /*each*/) {});
+}
+
+std::set<std::string> fault_kinds_in(const scenario& script) {
+  std::set<std::string> kinds;
+  for (const sim::fault& each : script.faults) kinds.emplace(name_of(each.kind));
+  return kinds;
 }
 
 bool reduce(const suite& known, const scenario& script, const campaign_options& limits, failure& found) {
@@ -57,6 +63,7 @@ bool reduce(const suite& known, const scenario& script, const campaign_options& 
   save(small, last);
   found.steps = small.step_count();
   found.faults = small.faults.size();
+  found.fault_kinds = fault_kinds_in(small);
   const std::string shrinking = fmt::format(
       " (shrunk from {} and {} to {} and {}{})", count_of(script.step_count(), "step"),
       count_of(script.faults.size(), "fault"), found.steps, found.faults, in_time ? "" : ", until time ran out");
@@ -72,11 +79,6 @@ std::string first_difference(const suite& known, const scenario& script, duratio
   const auto [one, other] = std::ranges::mismatch(first, second);
   if (one == first.end()) return headline + ", and then two that were the same; look for state that outlives a run";
   return fmt::format("{}. They first differ here:\n  {}\n  {}", headline, *one, *other);
-}
-
-unsigned usable_cores() {
-  cpu_set_t allowed{};
-  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? static_cast<unsigned>(CPU_COUNT(&allowed)) : 1;
 }
 
 }  // namespace fencepost::properties::internal

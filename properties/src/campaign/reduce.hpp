@@ -7,6 +7,8 @@
 // From a failing scenario to something that a person can act on.
 namespace fencepost::properties::internal {
 
+std::set<std::string> fault_kinds_in(const scenario& script);
+
 /// Shrinks `script` while it breaks `found.property`, and fills in the rest of `found`. If that has a `file`, saves
 /// the scenario there before and after. Says whether it broke the property to begin with.
 bool reduce(const suite& known, const scenario& script, const campaign_options& limits, failure& found);
@@ -17,8 +19,5 @@ outcome outcome_of(const suite& known, const scenario& script, const trial& trie
 
 /// Runs the scenario twice, and describes the first event or operation in which the runs differ.
 std::string first_difference(const suite& known, const scenario& script, duration limit);
-
-/// The cores that this process may run on.
-unsigned usable_cores();
 
 }  // namespace fencepost::properties::internal

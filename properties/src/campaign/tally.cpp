@@ -16,8 +16,11 @@ enum total : std::uint8_t {
   total_digest,
   lowest_failure,
   lowest_unrepeatable,
+  total_failures,
   first_fault_kind,
 };
+
+constexpr std::size_t most_logged_failures = std::size_t{1} << 20U;
 
 std::size_t place_in(const std::vector<std::string>& names, std::string_view name) {
   return static_cast<std::size_t>(std::ranges::find(names, name) - names.begin());
@@ -39,7 +42,8 @@ std::vector<tally::section> tally::lay_out(const std::vector<const workload*>& k
   return all;
 }
 
-tally::tally(std::vector<const workload*> kinds) : sections_{lay_out(kinds)}, counters_{sections_.back().end} {}
+tally::tally(std::vector<const workload*> kinds)
+    : sections_{lay_out(kinds)}, counters_{sections_.back().end}, failure_log_{2 * most_logged_failures} {}
 
 // Stored inverted, so that a counter that is still zero reads as `none`.
 void tally::lower(std::size_t counter, std::uint64_t run) const {
@@ -68,7 +72,12 @@ void tally::add(std::size_t kind, std::uint64_t run, const outcome& result) cons
     ++counters_[first + 2];
   }
   for (const violation& each : result.violations) {
-    lower(own.failures_at + place_in(own.properties, each.property), run);
+    const std::size_t counter = own.failures_at + place_in(own.properties, each.property);
+    if (const std::size_t entry = counters_[total_failures]++; entry < most_logged_failures) {
+      failure_log_[2 * entry] = counter;
+      failure_log_[(2 * entry) + 1] = run;
+    }
+    lower(counter, run);
     lower(lowest_failure, run);
   }
   ++counters_[total_runs];
@@ -81,6 +90,18 @@ std::uint64_t tally::runs() const { return counters_[total_runs]; }
 std::uint64_t tally::first_failure() const { return lowest(lowest_failure); }
 
 std::uint64_t tally::first_unrepeatable() const { return lowest(lowest_unrepeatable); }
+
+std::vector<std::uint64_t> tally::runs_failing_like(const failure& first) const {
+  const section& own =
+      *std::ranges::find(sections_, first.workload, [](const section& each) { return each.kind->name; });
+  const std::size_t counter = own.failures_at + place_in(own.properties, first.property);
+  std::vector<std::uint64_t> runs;
+  for (std::size_t entry = 0; entry < std::min<std::size_t>(counters_[total_failures], most_logged_failures); ++entry) {
+    if (failure_log_[2 * entry] == counter) runs.push_back(failure_log_[(2 * entry) + 1]);
+  }
+  std::ranges::sort(runs);
+  return runs;
+}
 
 void tally::fill(campaign_report& report, bool adapted) const {
   report.runs = runs();

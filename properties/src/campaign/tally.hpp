@@ -20,6 +20,8 @@ class tally {
   [[nodiscard]] std::uint64_t runs() const;
   [[nodiscard]] std::uint64_t first_failure() const;
   [[nodiscard]] std::uint64_t first_unrepeatable() const;
+  /// The runs that broke the same property as `first`, in order. Past a million failures, some are missing.
+  [[nodiscard]] std::vector<std::uint64_t> runs_failing_like(const failure& first) const;
   /// Sets the totals, and the workload, property and run of each failure.
   /// `adapted` parts are not asked for all that ours promise, so a property that no run asked for is then left out.
   void fill(campaign_report& report, bool adapted) const;
@@ -41,6 +43,7 @@ class tally {
 
   std::vector<section> sections_;
   shared_counters counters_;
+  shared_counters failure_log_;  ///< Pairs: the place of a property's counter, and a run.
 };
 
 }  // namespace fencepost::properties::internal

@@ -58,7 +58,8 @@ json replay_one(const invocation& asked, const scenario& script) {
     std::ignore = std::fflush(asked.prose());
   };
   // A debugger wants the crash in this process.
-  const trial tried = asked.stop_at ? trial{} : try_apart(*asked.known, script, asked.campaign.run_limit);
+  const trial tried =
+      asked.stop_at || under_debugger() ? trial{} : try_apart(*asked.known, script, asked.campaign.run_limit);
   if (tried.breakdown && asked.trace) try_apart(*asked.known, script, asked.campaign.run_limit, print_event);
   timeline drawn;
   const outcome result = outcome_of(*asked.known, script, tried, [&](const sim::event& each) {

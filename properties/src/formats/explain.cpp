@@ -1,6 +1,8 @@
 #include "formats/explain.hpp"
 
 #include <fencepost/model/vocabulary.hpp>
+#include <fencepost/sim/failure.hpp>
+#include <map>
 #include <set>
 
 #include "scenario/text.hpp"
@@ -17,6 +19,7 @@ struct story_line {
   std::string node;
   std::string text;
   bool involved = false;
+  std::size_t repeats = 0;
 };
 
 story_line line_for(const model::operation& what, model::operation_id id, bool involved) {
@@ -30,16 +33,37 @@ story_line line_for(const model::operation& what, model::operation_id id, bool i
   return line;
 }
 
+/// Folds a line into the last one of its node, if they are equal and no fault or involved line lies between.
+std::vector<story_line> without_repeats(std::vector<story_line> lines) {
+  std::vector<story_line> kept;
+  std::map<std::string, std::size_t> last_of;
+  for (story_line& each : lines) {
+    if (each.involved || each.node == "!") last_of.clear();
+    if (const auto last = last_of.find(each.node); last != last_of.end() && kept[last->second].text == each.text) {
+      ++kept[last->second].repeats;
+      continue;
+    }
+    last_of[each.node] = kept.size();
+    kept.push_back(std::move(each));
+  }
+  for (story_line& each : kept) {
+    if (each.repeats > 0) each.text += fmt::format(" (and {})", count_of(each.repeats, "more time"));
+  }
+  return kept;
+}
+
 std::vector<story_line> story_of(const scenario& script, const outcome& result, const model::finding& found) {
   const auto& operations = result.history.operations;
   const std::set<model::operation_id> involved{found.operations.begin(), found.operations.end()};
   std::vector<story_line> lines;
+  std::set<std::pair<std::string_view, std::string_view>> broken_expectations;
   model::moment last = involved.empty() ? model::never : model::moment{};
   for (model::operation_id id = 0; id < operations.size(); ++id) {
     const model::operation& each = operations[id];
     const bool routine = is_bookkeeping(each) || is_any(each, act::recover, act::with_lock, act::task_result) ||
                          (is(each, act::signal) && is(each, model::res::released));
-    if (routine && !involved.contains(id)) continue;
+    const bool is_old_news = each.action == "expect" && !broken_expectations.emplace(each.node, each.key).second;
+    if ((routine || is_old_news) && !involved.contains(id)) continue;
     lines.push_back(line_for(each, id, involved.contains(id)));
     if (involved.contains(id)) last = std::max(last, lines.back().when);
   }
@@ -51,7 +75,7 @@ std::vector<story_line> story_of(const scenario& script, const outcome& result, 
   }
   std::erase_if(lines, [&](const story_line& each) { return last < each.when; });
   std::ranges::stable_sort(lines, {}, &story_line::when);
-  return lines;
+  return without_repeats(std::move(lines));
 }
 
 }  // namespace
@@ -73,7 +97,7 @@ std::string explain(const scenario& script, const outcome& result, std::string_v
   std::string text = fmt::format("FAILED {} in {}, seed {}{}\n", property, script.workload, script.seed, remark);
   const auto broken = std::ranges::find(result.violations, property, &violation::property);
   if (broken == result.violations.end()) return text + "it held when it was run once more\n";
-  text += broken->finding.message + "\n";
+  text += sim::with_symbols(broken->finding.message) + "\n";
 
   const std::vector<story_line> lines = story_of(script, result, broken->finding);
   std::size_t width = 0;

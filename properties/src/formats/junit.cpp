@@ -28,12 +28,14 @@ std::string report_to_junit(const campaign_report& report, const suite& known) {
   };
   for (const std::string& name : report.workloads) {
     for (const std::string& property : properties_of(known.workload_named(name))) {
-      const auto broken = std::ranges::find_if(
-          report.failures, [&](const failure& each) { return each.workload == name && each.property == property; });
-      add(name, property,
-          broken == report.failures.end() ? ""
-                                          : fmt::format(R"(<failure message="seed {}">{}{}</failure>)", broken->seed,
-                                                        xml_text(broken->explanation), xml_text(broken->file)));
+      const std::size_t before = cases.size();
+      for (const failure& each : report.failures) {
+        if (each.workload != name || each.property != property) continue;
+        add(name, cases.size() == before ? property : fmt::format("{}, seed {}", property, each.seed),
+            fmt::format(R"(<failure message="seed {}">{}{}</failure>)", each.seed, xml_text(each.explanation),
+                        xml_text(each.file)));
+      }
+      if (cases.size() == before) add(name, property, "");
     }
   }
   if (!report.no_verdict.empty()) add("campaign", "verdict", "<error>" + xml_text(report.no_verdict) + "</error>");

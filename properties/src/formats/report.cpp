@@ -61,19 +61,15 @@ void add_shard(campaign_report& whole, const campaign_report& part) {
     for (const auto& [name, count] : part.*counts) (whole.*counts)[name] += count;
   }
   for (const auto& [name, counts] : part.checks) whole.checks[name] += counts;
-  for (const failure& each : part.failures) {
-    const auto same = std::ranges::find_if(whole.failures, [&](const failure& other) {
-      return other.workload == each.workload && other.property == each.property;
-    });
-    if (same == whole.failures.end()) {
-      whole.failures.push_back(each);
-    } else if (each.run < same->run) {
-      *same = each;
-    }
-  }
+  whole.failures.insert(whole.failures.end(), part.failures.begin(), part.failures.end());
 }
 
 }  // namespace
+
+bool internal::could_explain(const failure& known, const failure& other) {
+  return known.workload == other.workload && known.property == other.property &&
+         std::ranges::includes(other.fault_kinds, known.fault_kinds);
+}
 
 std::string internal::report_to_json(const campaign_report& report) {
   json failures = json::array();
@@ -86,6 +82,7 @@ std::string internal::report_to_json(const campaign_report& report) {
                         {"digest", format_digest(each.digest)},
                         {"steps", each.steps},
                         {"faults", each.faults},
+                        {"fault_kinds", each.fault_kinds},
                         {"explanation", each.explanation}});
   }
   json checks = json::object();
@@ -140,6 +137,9 @@ campaign_report internal::report_from_json(std::string_view text) {
     report.failures.push_back({each.at("workload").text(), each.at("property").text(), each.at("run").count(),
                                each.at("seed").count(), each.at("file").text(), each.at("digest").as(parse_digest),
                                each.at("steps").count(), each.at("faults").count(), each.at("explanation").text()});
+    if (const auto kinds = each.find("fault_kinds")) {
+      for (const json_field& kind : kinds->elements()) report.failures.back().fault_kinds.insert(kind.text());
+    }
   }
   return report;
 }
@@ -167,6 +167,10 @@ campaign_report internal::merged(const std::vector<campaign_report>& shards) {
     whole.checks.clear();
   whole.no_verdict = fmt::format("{}", fmt::join(doubts, "; "));
   std::ranges::stable_sort(whole.failures, {}, &failure::run);
+  for (failure& next : std::exchange(whole.failures, {})) {
+    const auto explains = [&](const failure& each) { return could_explain(each, next); };
+    if (std::ranges::none_of(whole.failures, explains)) whole.failures.push_back(std::move(next));
+  }
   return whole;
 }
 

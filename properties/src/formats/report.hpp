@@ -17,4 +17,7 @@ campaign_report merged(const std::vector<campaign_report>& shards);
 /// The totals, without the failures.
 std::string summary_of(const campaign_report& report);
 
+/// Whether `other` breaks the same property, and has every kind of fault that `known` needed.
+bool could_explain(const failure& known, const failure& other);
+
 }  // namespace fencepost::properties::internal

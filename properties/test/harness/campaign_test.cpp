@@ -48,7 +48,8 @@ TEST_CASE("an abort, a broken invariant, an exception or an endless loop still g
       check(own, {.time = 1h, .jobs = 1, .out = folder.path, .run_limit = 2s, .shrink_limit = 2s});
   REQUIRE(report.failures.size() == 1);
   CHECK(report.failures[0].property == (how == "did not end" ? "hang" : "crash"));
-  CHECK_THAT(report.failures[0].explanation, has_text(how));
+  CHECK_THAT(report.failures[0].explanation, has_text(how) && has_text("in node \"") && has_text("the last events:"));
+  CHECK_THAT(report.failures[0].explanation, has_text("perform_owning"));  // A frame of its stack.
   CHECK_THAT(contents_of(report.failures[0].file), has_text("\"number\":7"));
 }
 

@@ -63,7 +63,7 @@ TEST_CASE("one job, two jobs and four merged shards give the same digest and fai
     return report;
   };
   const nlohmann::json whole = essentials(run(campaign + "--seed 3f2a9c1d --jobs 1"));
-  CHECK(whole["failures"].size() == 1);
+  CHECK(whole["failures"].size() == 2);  // One needs a fault, and a later one needs none.
   CHECK(essentials(run("FENCEPOST_SEED=3F2A9C1D " + campaign + "--jobs 2")) == whole);
   run("for i in 0 1 2; do " + campaign + "--seed 3f2a9c1d --shard $i/4 >$i.json; done");
   run("SLURM_ARRAY_TASK_ID=4 SLURM_ARRAY_TASK_MIN=1 SLURM_ARRAY_TASK_COUNT=4 " + campaign + "--seed 3f2a9c1d >3.json");
@@ -137,4 +137,10 @@ TEST_CASE("list names what there is") {
   CHECK(listed["workloads"] == nlohmann::json{"lock", "task", "once", "cache", "snapshot", "breaker"});
   CHECK(listed["properties"].size() == 24);
   CHECK(listed["planted"].size() == 44);
+}
+
+TEST_CASE("under a debugger, a replay stays in one process") {
+  const command_result debugged = scratch_folder{}(
+      "ASAN_OPTIONS=detect_leaks=0 gdb -nx -batch -ex 'catch fork' -ex run --args fencepost replay lock --seed 1");
+  CHECK_THAT(debugged.out, has_text("held, digest") && !has_text("forked process"));
 }

@@ -3,6 +3,7 @@
 #include <fencepost/properties/generate.hpp>
 #include <fencepost/properties/suite.hpp>
 #include <filesystem>
+#include <set>
 
 namespace fencepost::properties {
 
@@ -34,7 +35,8 @@ struct campaign_options {
   std::function<bool(std::uint64_t)> on_progress{};
 };
 
-/// The first run that broke one property of one workload, shrunk.
+/// The first run that broke one property of one workload, shrunk. If the campaign went on, so is each later one that
+/// lacks a kind of fault which each of those before it needed: up to 8 for a property, and for one `shrink_limit`.
 struct failure {
   std::string workload{};
   std::string property{};
@@ -44,7 +46,8 @@ struct failure {
   std::uint64_t digest = 0;
   std::size_t steps = 0;
   std::size_t faults = 0;
-  std::string explanation{};  ///< For a person: what broke, and the events that led there.
+  std::string explanation{};            ///< For a person: what broke, and the events that led there.
+  std::set<std::string> fault_kinds{};  ///< Those that are left after shrinking.
 };
 
 struct campaign_report {
