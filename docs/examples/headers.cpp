@@ -163,6 +163,18 @@ struct my_lock : fencepost::lock_store {
   answer<bool> release(const request& /*asked*/, fencepost::deadline /*by*/) override { co_return false; }
 };
 
+void linearizable_example() {
+  namespace fp = fencepost::properties;
+  namespace model = fencepost::model;
+  const auto set_up = [](fp::stage& run) {
+    run.note({.action = "read", .result = "what nobody wrote"});
+    run.on_blocking_step([](const fp::step& /*next*/) {});
+    run.check_linearizable("linearizable", model::cas_register());
+  };
+  const fp::suite own{.workloads = {{.name = "own", .properties = {"linearizable"}, .set_up = set_up}}};
+  expect(!own.run({.workload = "own"}).held("linearizable"), "a check of linearizability");
+}
+
 void parts_example(boost::asio::io_context& io) {
   using fencepost::store;
   fencepost::properties::parts mine;
@@ -197,6 +209,7 @@ int main() try {
   servers_example();
   specification_example();
   vocabulary_example();
+  linearizable_example();
   parts_example(io);
   std::cout << "every example ran\n";
 } catch (const std::exception& error) {

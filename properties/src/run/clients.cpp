@@ -88,7 +88,7 @@ void start_clients(stage_state& state) {
 
 void await_progress(stage_state& state, duration bound) {
   for (client_state& self : state.clients) {
-    if (std::exchange(self.done, false)) {
+    if (std::exchange(self.done, false) && self.node->alive()) {
       self.node->spawn([&state, &self] { return seek_progress(state, self); });
     } else {
       model::entry stuck{model::act::recover, "a step never ended"};
@@ -102,6 +102,7 @@ void await_progress(stage_state& state, duration bound) {
 
 void audit_clients(stage_state& state) {
   for (client_state& self : state.clients) {
+    if (!self.node->alive()) continue;
     self.node->spawn([&self]() -> awaitable<void> {
       self.process.lock()->audit();
       co_return;

@@ -16,7 +16,8 @@ using internal::stage_state;
 duration store_clock_moves(const stage_state& state) {
   duration total{};
   for (const sim::fault& each : state.script.faults) {
-    if (each.node == state.result.history.store.node && each.kind != sim::fault_kind::delay)
+    if (each.node == state.result.history.store.node && each.kind != sim::fault_kind::delay &&
+        each.kind != sim::fault_kind::slow_disk)
       total += std::chrono::abs(each.amount);
   }
   return total;
@@ -38,7 +39,7 @@ void play(stage_state& state, const shape& form, duration bound) {
   for (const sim::fault& each : state.script.faults) {
     world.inject(each);
     last_fault = std::max(last_fault, each.at + (each.length == sim::forever ? duration{} : each.length));
-    if (each.kind == sim::fault_kind::delay) in_flight += each.amount;
+    if (each.kind == sim::fault_kind::delay || each.kind == sim::fault_kind::slow_disk) in_flight += each.amount;
   }
   const auto all_done = [&] { return std::ranges::all_of(state.clients, &internal::client_state::done); };
   const duration limit = time_for_steps(state.script, form);
@@ -69,6 +70,7 @@ std::uint64_t with_history(std::uint64_t digest, const model::history& history) 
   for (const model::operation& each : history.operations) {
     for (const std::string* text : {&each.node, &each.action, &each.key, &each.result})
       digest = sim::mix(digest, *text);
+    for (const std::string& text : each.arguments) digest = sim::mix(digest, text);
     for (const duration time : {each.start.time, each.end.time, each.span}) digest = sim::mix(digest, time);
     digest = sim::mix(digest, (static_cast<std::uint64_t>(each.value) << 2U) + static_cast<std::uint64_t>(each.how));
   }
@@ -88,7 +90,9 @@ outcome suite::run(const scenario& script, const std::function<void(const sim::e
   if (!script.plant.empty()) bug_named(script.plant).plant(tested);
   stage_state state{kind, checked(script), std::move(tested), on_event};
   const shape form = kind.shape_of(state.script.options);
+  state.roles = form.roles;
   if (kind.set_up) kind.set_up(state.view);
+  for (const std::string& role : form.roles) state.world.set_name(role, state.world.find(form.servers.at(0)));
   if (!state.make_actor) internal::refuse("the workload {:?} calls neither on_start nor on_step", kind.name);
   const duration bound = form.recovery + store_clock_moves(state);
   state.view.check("recovers", [bound](const model::history& all) { return model::recovers(all, bound); });
@@ -99,7 +103,8 @@ outcome suite::run(const scenario& script, const std::function<void(const sim::e
     play(state, form, bound);
   } catch (const sim::failure& stop) {
     const bool stuck = stop.kind() == sim::failure_kind::deadlock || stop.kind() == sim::failure_kind::livelock;
-    state.blame(stuck ? "hang" : "crash", {.message = stop.what()});
+    state.blame(stuck ? "hang" : "crash",
+                {.message = stop.what() + ("\n" + stop.details().substr(0, stop.details().size() - 1))});
     state.checks.clear();  // They assume that the run reached its end.
   }
 

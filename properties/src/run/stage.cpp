@@ -1,5 +1,6 @@
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/use_awaitable.hpp>
+#include <csignal>
 #include <ctime>
 #include <fencepost/model/vocabulary.hpp>
 #include <fencepost/sim/node.hpp>
@@ -35,7 +36,35 @@ internal::stage_state::stage_state(const workload& chosen, scenario checked, par
              .latency = script.options.length("latency"),
              .jitter = script.options.length("jitter"),
              .on_event = on_event,
-             .equal_pids = script.options.text("pids") == "equal"}} {}
+             .equal_pids = script.options.text("pids") == "equal",
+             .switch_at_locks = script.options.text("thread_switches") == "at-locks",
+             .on_exit = [this](const std::string& node, int status) { note_exit(node, status); }}} {}
+
+// Giving up is a sound answer to a disk that fails, and then a supervisor starts the process again.
+void internal::stage_state::note_exit(const std::string& node, int status) {
+  using namespace std::chrono_literals;
+  close_operations(node);
+  const model::operation_id id = view.note({.node = node, .action = "exit", .result = std::to_string(status)});
+  const bool disk_has_failed = std::ranges::any_of(world.faults(), [&](const sim::fault_record& each) {
+    const bool refuses =
+        each.injected.kind == sim::fault_kind::failing_disk || each.injected.kind == sim::fault_kind::full_disk;
+    return refuses && each.fired && each.injected.node == node && each.ended.value_or(world.now()) + 1s > world.now();
+  });
+  if (status != 0 && !disk_has_failed) {
+    const char* const hint = status == 128 + SIGPIPE ? ", as SIGPIPE ends a process that has not ignored it" : "";
+    blame("crash", {.message = fmt::format("{} exited with status {}{}", node, status, hint), .operations = {id}});
+  }
+  if (status == 0 && std::ranges::count(script.clients, node, &client::name) == 0) return;
+  world.at(world.now() + 100ms, [this, node] {
+    // A fault that has struck it since will start it.
+    const bool is_struck = std::ranges::any_of(world.faults(), [&](const sim::fault_record& each) {
+      const bool stops =
+          each.injected.kind == sim::fault_kind::kill || each.injected.kind == sim::fault_kind::power_off;
+      return stops && each.began && !each.ended && each.injected.node == node;
+    });
+    if (!is_struck && !world.find(node).alive()) world.find(node).restart();
+  });
+}
 
 model::moment internal::stage_state::tick() {
   timespec own{};
@@ -93,6 +122,14 @@ void stage::on_start(std::function<std::shared_ptr<actor>(const boost::asio::any
 void stage::on_step(std::function<awaitable<void>(const step&)> perform) {
   on_start(
       [perform = std::move(perform)](const auto& /*executor*/) { return std::make_shared<stateless_actor>(perform); });
+}
+
+void stage::take_role(const std::string& role) {
+  if (std::ranges::count(state_->roles, role) == 0) {
+    internal::refuse("the shape of the workload {:?} does not declare the role {:?}", state_->kind->name, role);
+  }
+  if (sim::this_node::name() == nullptr) internal::refuse("take_role was called outside any node");
+  if (!being_killed()) world().set_name(role, world().find(sim::this_node::name()));
 }
 
 void stage::store_is(std::string node, bool durable) { store_is(model::store_facts{.node = std::move(node)}, durable); }

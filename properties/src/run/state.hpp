@@ -27,6 +27,7 @@ struct stage_state {
   void blame(std::string_view property, model::finding found);
   /// Ends the operations that a kill of `node` left open.
   void close_operations(std::string_view node);
+  void note_exit(const std::string& node, int status);
 
   const workload* kind;
   scenario script;
@@ -38,6 +39,7 @@ struct stage_state {
   std::vector<std::pair<std::string, std::function<model::verdict(const model::history&)>>> checks;
   std::vector<std::function<void()>> at_rest;
   bool durable_store = true;
+  std::vector<std::string> roles;
   std::vector<client_state> clients;
   std::vector<std::shared_ptr<void>> kept;
   sim::world world;  ///< Last, so that its nodes die first.

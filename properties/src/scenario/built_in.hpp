@@ -11,6 +11,8 @@ inline std::vector<option> options_of(const workload& kind) {
   all.push_back({"latency", {1ms, 1ms, 100us, 10ms}});
   all.push_back({"jitter", {100us, 1us, 1ms, 5ms}});
   all.push_back({"pids", {"distinct", "equal"}});
+  // A scenario that does not say was saved when threads switched only at waits.
+  all.push_back({"thread_switches", {"at-waits", "at-locks", "at-locks"}});
   return all;
 }
 

@@ -3,6 +3,8 @@
 #include <fencepost/sim/random_faults.hpp>
 
 #include "scenario/built_in.hpp"
+#include "scenario/fault_draws.hpp"
+#include "scenario/text.hpp"
 
 namespace fencepost::properties {
 namespace {
@@ -47,50 +49,24 @@ class step_space {
   std::uint64_t patience_odds_ = 8;
 };
 
-/// Roughly when each step starts, and last when the steps end.
-std::vector<duration> expected_starts(const client& each) {
-  std::vector<duration> starts{duration{}};
-  for (const step& next : each.steps) starts.push_back(starts.back() + (next.background ? duration{} : next.length));
-  return starts;
-}
-
-std::vector<sim::fault> draw_faults(const scenario& script, const shape& form, sim::random source,
-                                    search_techniques techniques) {
-  sim::fault_space space{.servers = form.servers,
-                         .redis = form.redis,
-                         .count = source.pick(std::array<std::size_t, 8>{0, 1, 1, 2, 3, 4, 6, 10}),
-                         .horizon = std::chrono::milliseconds{100},
-                         .longest = form.longest,
-                         .edges = form.edges,
-                         .max_ppm = form.max_ppm,
-                         .aim = techniques.aim};
-  for (const client& each : script.clients) {
-    space.clients.push_back(each.name);
-    space.horizon = std::max(space.horizon, expected_starts(each).back());
+/// Adds waits, so that the steps come in bursts after the warm-up. All clients share the bursts, and so still race.
+void spread_steps(std::vector<client>& clients, const shape& form, sim::random source) {
+  using std::chrono::milliseconds;
+  std::vector<duration> bursts(source.pick(std::array<std::size_t, 4>{1, 3, 6, 12}));
+  for (duration& at : bursts)
+    at = form.warm_up + milliseconds{source.between(0, form.horizon.value() / milliseconds{1})};
+  for (client& each : clients) {
+    std::vector<duration> starts(each.steps.size());
+    for (duration& at : starts) at = source.pick(bursts);
+    std::ranges::sort(starts);
+    duration now{};
+    auto start = starts.begin();
+    for (step& next : std::exchange(each.steps, {})) {
+      if (*start > now) each.steps.push_back({.action = "wait", .length = *start - now});
+      now = std::max(now, *start++) + (next.background ? duration{} : next.length);
+      each.steps.push_back(std::move(next));
+    }
   }
-  for (std::int64_t left = techniques.swarm ? source.between(1, 6) : 0; left > 0; --left) {
-    space.kinds.push_back(source.pick(sim::all_fault_kinds()));
-  }
-  // Any timeout or lease can be upset by these, while each of the others needs a particular kind of code.
-  constexpr std::array stalls{sim::fault_kind::pause, sim::fault_kind::delay, sim::fault_kind::partition};
-  if (techniques.swarm && source.one_in(2)) {
-    space.kinds.insert(space.kinds.end(), space.kinds.size(), source.pick(stalls));
-  }
-  std::vector<sim::fault> faults = sim::random_faults(source.split("each"), space);
-  if (!form.extra_faults.empty() && source.split("extra").one_in(8)) {
-    space.kinds = form.extra_faults;
-    space.count = 3;
-    std::ranges::move(sim::random_faults(source.split("each extra"), space), std::back_inserter(faults));
-  }
-  for (sim::fault& each : faults) {
-    if (!techniques.aim || source.one_in(2)) continue;
-    const auto victim = std::ranges::find(script.clients, each.node, &client::name);
-    const std::vector<duration> starts =
-        expected_starts(victim != script.clients.end() ? *victim : source.pick(script.clients));
-    each.at = source.pick(starts);
-  }
-  std::ranges::stable_sort(faults, {}, &sim::fault::at);
-  return faults;
 }
 
 std::string client_name(std::size_t index) {
@@ -109,6 +85,11 @@ scenario generate(const workload& kind, std::uint64_t seed, search_techniques te
   }
   shape form = kind.shape_of(made.options);
   if (!techniques.edges) form.edges.clear();
+  if (form.warm_up < duration::zero() || form.horizon.value_or(duration{}) < duration::zero()) {
+    internal::refuse("the warm-up and the horizon of the workload {:?} must not be negative", kind.name);
+  }
+  const bool spreads = internal::is_cluster(form) || root.split("horizon").one_in(2);
+  form.horizon = form.horizon.value_or(spreads ? 2 * form.longest : duration{});
 
   const step_space space{kind, form, root.split("swarm"), techniques.swarm};
   sim::random source = root.split("steps");
@@ -120,7 +101,8 @@ scenario generate(const workload& kind, std::uint64_t seed, search_techniques te
     each.steps.resize(1 + source.below(most_steps));
     for (step& next : each.steps) next = space.draw(sim::random{source.next()});
   }
-  made.faults = draw_faults(made, form, root.split("faults"), techniques);
+  spread_steps(made.clients, form, root.split("bursts"));
+  made.faults = internal::draw_faults(made, form, root.split("faults"), techniques);
   return made;
 }
 

@@ -107,6 +107,10 @@ scenario suite::checked(scenario script) const {
   require_size(script.faults.size(), fault_limit, "faults");
 
   std::set<std::string_view> nodes{form.servers.begin(), form.servers.end()};
+  for (const std::string& role : form.roles) {
+    if (form.servers.empty() || !nodes.insert(role).second)
+      refuse("the role {:?} needs a server, and a name of its own", role);
+  }
   const std::vector<action> actions = internal::actions_of(kind);
   for (client& each : script.clients) {
     if (each.name.empty() || each.name.size() > name_limit)

@@ -3,6 +3,7 @@
 #include <boost/asio/any_io_executor.hpp>
 #include <fencepost/awaitable.hpp>
 #include <fencepost/model/history.hpp>
+#include <fencepost/model/specifications.hpp>
 #include <fencepost/properties/scenario.hpp>
 #include <fencepost/sim/world.hpp>
 #include <functional>
@@ -30,6 +31,21 @@ class actor : public std::enable_shared_from_this<actor> {
   /// After the last fault: tries some real work, and says whether it was done. It is called until it was.
   virtual awaitable<bool> progress() { co_return true; }
   /// At rest: reports to `stage::audit` what is left over.
+  virtual void audit() {}
+};
+
+/// An `actor` whose functions may block. It is made and called on one thread, so its steps never overlap, and none is
+/// cancelled. Like any process that is killed, it is never destroyed.
+class blocking_actor {
+ public:
+  blocking_actor() = default;
+  blocking_actor(const blocking_actor&) = delete;
+  blocking_actor& operator=(const blocking_actor&) = delete;
+  virtual ~blocking_actor() = default;
+
+  virtual void perform(const step& next) = 0;
+  virtual void finish() {}
+  virtual bool progress() { return true; }
   virtual void audit() {}
 };
 
@@ -76,6 +92,12 @@ class stage {
   void on_start(std::function<std::shared_ptr<actor>(const boost::asio::any_io_executor&)> make);
   /// The same for clients with no state of their own.
   void on_step(std::function<awaitable<void>(const step&)> perform);
+  /// These two are the same for clients that block.
+  void on_blocking_start(std::function<std::unique_ptr<blocking_actor>()> make);
+  void on_blocking_step(std::function<void(const step&)> perform);
+  /// Inside a server: has faults that name one of `shape::roles` strike this node from now on. Until then they strike
+  /// the first server.
+  void take_role(const std::string& role);
   /// Names the node that holds the data, so that its clock faults, and its kills unless it is `durable`, count as
   /// broken assumptions.
   void store_is(std::string node, bool durable);
@@ -86,6 +108,13 @@ class stage {
 
   /// Judges the history as the run ends. The workload must declare the property.
   void check(std::string property, std::function<model::verdict(const model::history&)> checker);
+  /// Checks that the operations with the actions of `rules` are linearizable, each key apart:
+  ///
+  ///     run.check_linearizable("linearizable", model::cas_register());
+  ///
+  /// A call's arguments are the operation's `arguments`, or else its `value`. What it gave is the operation's `result`,
+  /// or else its `value`. A search that runs out of its budget counts as excused.
+  void check_linearizable(std::string property, model::specification rules);
   /// Breaks the property unless `holds`. Each call counts as one operation judged.
   void expect(bool holds, std::string_view property, std::string_view message);
   /// Counts a probe that the workload declares.

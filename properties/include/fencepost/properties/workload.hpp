@@ -23,6 +23,12 @@ struct action {
   std::int64_t numbers = 1;  ///< `step::number` is below this.
 };
 
+/// A kind of fault, and how often the generator picks it.
+struct weighted_fault {
+  sim::fault_kind kind{};
+  std::uint32_t weight = 1;
+};
+
 /// What the generator and the runner need to know of a workload.
 struct shape {
   std::vector<std::string> servers{};  ///< The nodes that `set_up` adds, as targets for faults.
@@ -42,12 +48,26 @@ struct shape {
   std::int32_t max_ppm = 4900;
   /// Kinds that seldom find anything to act on. One run in eight has three of them, on top of its other faults.
   std::vector<sim::fault_kind> extra_faults{};
+  /// The only kinds that are drawn. Empty for all that have a target.
+  std::vector<weighted_fault> faults{};
+  /// Whether the servers talk to each other, so that faults part them, and strike several at once.
+  bool cluster = true;
+  /// Names such as `leader`, as targets for faults. See `stage::take_role`.
+  std::vector<std::string> roles{};
+  /// The servers that use their disk, as targets for its faults.
+  std::vector<std::string> disks{};
+  bool clients_use_disks = false;
+  /// No step or fault is drawn before this, so that the servers can start.
+  duration warm_up{};
+  /// After the warm-up, steps and faults are spread over this long, or over the steps' own lengths if that is longer.
+  /// If unset, it is twice `longest` for a cluster, and otherwise that or zero, by the seed.
+  std::optional<duration> horizon{};
 };
 
 /// Code under test, what clients can do to it, and what must hold.
 ///
-/// Every workload also has the action `wait`, the options `latency`, `jitter` and `pids`, and the properties
-/// `recovers`, `no-leaks`, `crash` and `hang`.
+/// Every workload also has the action `wait`, the options `latency`, `jitter`, `pids` and `thread_switches`, and the
+/// properties `recovers`, `no-leaks`, `crash` and `hang`.
 struct workload {
   std::string name{};
   std::vector<option> options{};
