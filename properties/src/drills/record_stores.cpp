@@ -10,7 +10,8 @@ class record_rig {
   record_rig(drill& d, std::shared_ptr<record_store> records) : d_{&d}, records_{std::move(records)} {}
 
   /// On the run's own store.
-  explicit record_rig(drill& d) : record_rig{d, d.shared.records} {}
+  /// Files hold nothing but a cache.
+  explicit record_rig(drill& d) : record_rig{d, d.shared.records ? d.shared.records : d.shared.cache} {}
 
   awaitable<record> read(std::string key, read_mode mode, std::uint64_t fresh = 0, duration lifetime = 1min,
                          duration keep_for = {}) {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <boost/url/url.hpp>
 #include <fencepost/model/liveness.hpp>
 #include <fencepost/model/vocabulary.hpp>
 #include <fencepost/properties/parts.hpp>
@@ -22,6 +23,10 @@ std::vector<option_value> mostly(const char* usual, std::size_t times, std::vect
   return others;
 }
 
+bool lives_in_client(const settings& chosen) {
+  return chosen.text("store") == "memory" || chosen.text("store") == "file";
+}
+
 /// The options of the way to the store, each with the plain way first.
 std::vector<option> ways() {
   return {{"login", mostly("none", 4, {"password", "user"})},
@@ -34,9 +39,9 @@ std::vector<option> ways() {
 }  // namespace
 
 std::vector<option> with_store_options(std::vector<option> others, bool for_a_cache) {
-  others.push_back({"store", mostly("redis", 10,
-                                    {"memory", "memory", "documents", "documents", "documents",
-                                     for_a_cache ? "memory" : "cosmos"})});
+  others.push_back(
+      {"store", mostly("redis", 10,
+                       {"memory", "memory", "documents", "documents", "documents", for_a_cache ? "file" : "cosmos"})});
   others.push_back({"command_timeout", {300ms, 100ms, 1500ms, 6s}});
   std::ranges::move(ways(), std::back_inserter(others));
   return others;
@@ -46,10 +51,10 @@ model::store_facts store_facts_of(const settings& chosen) {
   const std::string& kind = chosen.text("store");
   const duration round_trip = 2 * (chosen.length("latency") + chosen.length("jitter"));
   model::store_facts facts{.node = kind, .command_timeout = chosen.length("command_timeout"), .call_time = 1ms};
-  if (kind == "memory") return facts;
+  facts.optimistic = kind != "memory" && kind != "redis";
+  if (lives_in_client(chosen)) return facts;
   // A script that the server has lost is sent again, and a document is read and then written.
   facts.call_time = 2 * round_trip;
-  facts.optimistic = kind != "redis";
   const bool greets = kind == "redis" && (chosen.text("login") != "none" || chosen.text("database") != "0");
   const bool encrypts = kind != "documents" && chosen.on("tls");
   facts.connect_time = (2 + (greets || encrypts ? 1 : 0) + (encrypts ? 1 : 0)) * round_trip;
@@ -63,7 +68,8 @@ model::store_facts store_facts_of(const settings& chosen) {
 }
 
 shape with_store(shape form, const settings& chosen) {
-  form.one_client = chosen.text("store") == "memory";
+  form.one_client = lives_in_client(chosen);
+  form.clients_use_disks = chosen.text("store") == "file";
   if (form.one_client) return form;
   form.servers.push_back(chosen.text("store"));
   if (chosen.text("store") == "redis") form.redis.emplace_back("redis");
@@ -78,10 +84,10 @@ shape with_store(shape form, const settings& chosen) {
 staged_store::staged_store(stage& run, duration closed_after_restart)
     : facts{store_facts_of(run.options())}, tracer{run}, run_{&run}, ways_{ways()} {
   prepare_tls();
-  const bool in_memory = facts.node == "memory";
-  if (in_memory && !run.script().clients.empty()) facts.node = run.script().clients.front().name;
-  run.store_is(facts, !in_memory);
-  if (!in_memory) run.at_rest([this] { audit(); });
+  const bool in_client = lives_in_client(run.options());
+  if (in_client && !run.script().clients.empty()) facts.node = run.script().clients.front().name;
+  run.store_is(facts, !in_client || on_disk());
+  if (!in_client) run.at_rest([this] { audit(); });
   if (run.options().text("store") == "documents") documents.emplace(run.world(), facts.node);
   if (run.options().text("store") == "cosmos") add_cosmos();
   if (run.options().text("store") == "redis") add_redis();
@@ -92,6 +98,8 @@ const std::string& staged_store::way(std::string_view name) const {
   if (!run_->under_test().own_store) return run_->options().text(name);
   return std::get<std::string>(std::ranges::find(ways_, name, &option::name)->choices.front());
 }
+
+bool staged_store::on_disk() const { return run_->options().text("store") == "file" && !run_->under_test().own_store; }
 
 void staged_store::add_redis() {
   const bool encrypts = way("tls") == "on";
@@ -171,6 +179,11 @@ store staged_store::open(const boost::asio::any_io_executor& executor, store_opt
     };
   }
   if (documents) return documents->open(executor, options);
+  if (on_disk()) {
+    boost::urls::url folder{"file://"};
+    folder.set_path((sim::this_node::disk() / "cache").native());
+    return run_->under_test().open_store(executor, std::string{folder.buffer()}, options);
+  }
   if (cosmos && way("login") == "user")
     options.cosmos_token = []() -> awaitable<std::string> { co_return cosmos_token; };
   return run_->under_test().open_store(executor, url_, options);

@@ -13,7 +13,7 @@ namespace fencepost::properties::internal {
 /// Adds the options that choose the store and the way to it. Cosmos DB holds no cache.
 std::vector<option> with_store_options(std::vector<option> others, bool for_a_cache = false);
 
-/// Adds the store's node, or limits a memory store to its one client.
+/// Adds the store's node, or limits a store in memory or in files to its one client.
 shape with_store(shape form, const settings& chosen);
 
 /// What these options make of the store's speed.
@@ -50,6 +50,9 @@ class staged_store {
  private:
   /// An option of the way to the store. A store of the user's own gets the plain way, which is all that it may know.
   [[nodiscard]] const std::string& way(std::string_view name) const;
+
+  /// A store of the user's own need not know `file://`, and gets `memory://` in its place.
+  [[nodiscard]] bool on_disk() const;
 
   /// Notes each event in the history.
   [[nodiscard]] observer recording(const observer& also) const;

@@ -9,6 +9,15 @@ suite standard_suite() {
   using namespace internal;
   suite all{.workloads = {lock_workload(), task_workload(), once_workload(), cache_workload(), snapshot_workload(),
                           breaker_workload()}};
+  for (workload& each : all.workloads) {
+    // No server of theirs calls another, and their steps take the time that they say.
+    each.shape_of = [own = each.shape_of](const settings& chosen) {
+      shape form = own(chosen);
+      form.cluster = false;
+      form.horizon = duration::zero();
+      return form;
+    };
+  }
   for (const auto& bugs : {lease_bugs(), script_bugs(), connection_bugs(), breaker_bugs(), cache_bugs(), job_bugs()}) {
     all.planted.insert(all.planted.end(), bugs.begin(), bugs.end());
   }
