@@ -92,7 +92,7 @@ FENCEPOST_LIBC(void, srand48, (long seed)) {
 // NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
 extern "C" unsigned long __getauxval(unsigned long type);
 extern "C" [[gnu::visibility("default")]] unsigned long fencepost_getauxval(unsigned long type) __asm__("getauxval");
-extern "C" [[gnu::no_sanitize("address", "thread", "undefined")]] unsigned long fencepost_getauxval(
+extern "C" __attribute__((no_sanitize("address", "thread", "undefined"))) unsigned long fencepost_getauxval(
     unsigned long type) {
   if (type != AT_RANDOM || current_machine == nullptr) return __getauxval(type);
   return reinterpret_cast<std::uintptr_t>(generators_of(*current_machine).at_start.data());

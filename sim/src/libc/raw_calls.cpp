@@ -128,7 +128,7 @@ constexpr std::array wrapped_calls{FENCEPOST_CALL(accept),
                                    wrapped_call{SYS_exit_group, "_exit"}};
 
 // A program exports each of our definitions, since the C library has one of the same name.
-[[gnu::no_sanitize("undefined")]] long call_by_name(const char* name, const std::array<long, 6>& given) {
+__attribute__((no_sanitize("undefined"))) long call_by_name(const char* name, const std::array<long, 6>& given) {
   return std::apply(reinterpret_cast<long (*)(long, long, long, long, long, long)>(dlsym(RTLD_DEFAULT, name)), given);
 }
 
