@@ -38,7 +38,8 @@ void late_releases::start_pause() {
 
 awaitable<void> late_releases::try_each(std::list<entry> due) {
   const deadline began = steady_now();
-  const deadline latest = latest_release_.load() - std::chrono::milliseconds{1};
+  // Whole milliseconds earlier would often be another release's deadline, by which its retries are recognised.
+  const deadline latest = latest_release_.load() - std::chrono::microseconds{1500};
   std::erase_if(due, [began](const entry& each) {
     return each.born.inherited() || each.pointless_at <= began || (each.lease && !each.lease->begin_release());
   });
