@@ -324,6 +324,12 @@ TEST_CASE("the simulated Redis answers in RESP3 as a real one does") {
   CHECK(rc::check([&] {
     const auto any = rc::gen::exec([&] { return command_from(*rc::gen::noShrink(rc::gen::elementOf(patterns))); });
     std::vector<words> commands = *rc::gen::scale(2, rc::gen::container<std::vector<words>>(any));
+    // Redis 7.0 puts a message to the sender itself inside the reply to EXEC, where no client could read it.
+    bool has_begun = false;
+    std::erase_if(commands, [&](const words& each) {
+      has_begun = each[0] == "MULTI" || (has_begun && each[0] != "EXEC" && each[0] != "DISCARD");
+      return has_begun && each[0] == "PUBLISH";
+    });
     commands.insert(commands.begin(), {{"HELLO", "3"}, {"FLUSHALL"}, {"SCRIPT", "FLUSH"}});
     const auto [simulated, expected] = bytes_from_both(real, commands);
     RC_ASSERT(simulated == expected);
